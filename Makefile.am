@@ -1,0 +1,56 @@
+# One non-recursive build. Each part lists its own sources, templates and tests in a Makemodule.am.
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -DPKGLIBDIR='"$(pkglibdir)"' \
+	$(COMMON_CFLAGS) $(SETUP_CFLAGS) $(GUARD_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wvla $(WERROR_CFLAGS)
+ARFLAGS = cr
+
+noinst_LIBRARIES = libcommon.a libsetup.a libguard.a
+libcommon_a_SOURCES =
+libsetup_a_SOURCES =
+libguard_a_SOURCES =
+nodist_libsetup_a_SOURCES = embedded_policies.c
+nodist_libguard_a_SOURCES = embedded_templates.c
+templates =
+policies =
+check_PROGRAMS =
+TESTS = $(check_PROGRAMS)
+EXTRA_DIST = build-aux/embed $(templates) $(policies)
+
+# What a unit test links with, unless it says otherwise.
+LDADD = libsetup.a libguard.a libcommon.a $(SETUP_LIBS) $(GUARD_LIBS) $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+bin_PROGRAMS = agentbox-setup
+agentbox_setup_SOURCES = src/setup/main.c
+agentbox_setup_LDFLAGS = -Wl,--whole-archive,libsetup.a,libcommon.a,--no-whole-archive
+agentbox_setup_LDADD = libsetup.a libcommon.a $(SETUP_LIBS) $(COMMON_LIBS)
+
+noinst_PROGRAMS = agentbox-guard
+agentbox_guard_SOURCES = src/guard/main.c
+agentbox_guard_LDFLAGS = $(GUARD_LDFLAGS) -Wl,--whole-archive,libguard.a,libcommon.a,--no-whole-archive
+agentbox_guard_LDADD = libguard.a libcommon.a $(GUARD_LIBS) $(COMMON_LIBS)
+
+# The guard as it is uploaded. It is data on the laptop.
+guarddir = $(pkglibdir)
+guard_DATA = agentbox-guard-$(host_cpu)
+agentbox-guard-$(host_cpu): agentbox-guard
+	$(AM_V_GEN)$(STRIP) -o $@ agentbox-guard
+
+embedded_policies.c: $(policies) build-aux/embed Makefile
+	$(AM_V_GEN)$(srcdir)/build-aux/embed embedded_policies $(srcdir)/policies $(policies) >$@.new && mv $@.new $@
+embedded_templates.c: $(templates) build-aux/embed Makefile
+	$(AM_V_GEN)$(srcdir)/build-aux/embed embedded_templates $(srcdir)/templates $(templates) >$@.new && mv $@.new $@
+
+CLEANFILES = embedded_policies.c embedded_templates.c $(guard_DATA)
+
+include src/common/Makemodule.am
+include src/common/policy/Makemodule.am
+include src/setup/Makemodule.am
+include src/setup/provider/Makemodule.am
+include src/setup/workday/Makemodule.am
+include src/guard/Makemodule.am
+include src/guard/baseline/Makemodule.am
+include src/guard/firewall/Makemodule.am
+include src/guard/gate/Makemodule.am
+include src/guard/probes/Makemodule.am

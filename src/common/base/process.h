@@ -1,0 +1,46 @@
+/* Running other programs: from an argv, never through a shell, with a deadline and capped output. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+
+#define ARGV(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+enum { PROCESS_TIMEOUT_MS = 60000, PROCESS_OUTPUT_MAX = 16 << 20 };
+
+struct process {
+	const char *const *argv;
+	const char *const *environment; /* NAME=VALUE, set on top of ours */
+	const char *input;		/* standard input; NULL for none */
+	size_t input_length;		/* 0 means strlen(input) */
+	int timeout_ms;			/* 0 means PROCESS_TIMEOUT_MS */
+	/* Runs in the child just before exec, to drop privileges; a negative result stops it. */
+	int (*prepare)(void *context);
+	/* Runs about once a second while the program does, with all its standard output so far. */
+	void (*tick)(void *context, const char *output);
+	void *context;
+};
+
+struct process_result {
+	int status; /* the exit status, or 128 plus the signal */
+	struct buffer output;
+	struct buffer errors;
+};
+
+#define AUTO_PROCESS_RESULT CLEANUP(process_result_free)
+
+void process_result_free(struct process_result *result);
+
+/* Fails if the program cannot start (-ENOENT), overruns or floods; its own status is in result. */
+int process_run(const struct process *process, struct process_result *result, struct error *err);
+
+/* As process_run(), but a status other than 0 fails with the program's words. output may be NULL. */
+int process_check(const struct process *process, struct buffer *output, struct error *err);
+
+/* process_check() for a plain argv. */
+int process_call(const char *const *argv, struct buffer *output, struct error *err);
+
+/* True if PATH holds a program of this name. */
+bool process_on_path(const char *name);

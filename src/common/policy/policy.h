@@ -1,0 +1,69 @@
+/*
+ * A resolved policy: every default filled in and every value checked. The laptop makes one from a
+ * libconfig file; it travels and is stored as JSON with the file's own groups and keys.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+#include "common/base/strlist.h"
+
+enum egress_mode { EGRESS_NAMES, EGRESS_PORTS };
+enum failure_action { ON_FAILURE_REPORT, ON_FAILURE_QUARANTINE };
+
+struct policy {
+	struct {
+		char *user;
+		struct strlist keys; /* "TYPE BASE64 [COMMENT]"; none means the key that logged in */
+		bool forwarding;
+	} agent;
+	struct {
+		char *user;
+		struct strlist keys;
+	} admin;
+	struct {
+		bool upgrade;
+		bool auto_upgrades;
+		struct strlist packages;
+		struct strlist extra_packages;
+	} system;
+	struct {
+		struct strlist allow; /* for port_range_parse() */
+	} inbound;
+	struct {
+		enum egress_mode mode;
+		struct strlist presets; /* for reports: their hosts are already in allow */
+		struct strlist allow;	/* for egress_entry_parse(), in canonical form */
+		struct strlist deny;
+		struct strlist ports; /* for port_range_parse(); none in ports mode is offline, DNS included */
+	} egress;
+	struct {
+		char *memory; /* as systemd's MemoryMax= takes it */
+		int64_t tasks;
+	} limits;
+	struct {
+		int64_t every; /* seconds */
+		enum failure_action on_failure;
+		struct strlist command;
+		struct strlist forbidden_reads;
+		struct strlist metadata;
+	} verify;
+	struct {
+		struct strlist ignore; /* absolute paths or fnmatch() patterns */
+	} baseline;
+};
+
+#define AUTO_POLICY CLEANUP(policy_free)
+
+/* Takes an all-zero policy too. */
+void policy_free(struct policy *policy);
+
+/* Checks every value again. A key that an earlier release did not store takes its default. */
+int policy_from_json(const json_t *json, struct policy *policy, struct error *err);
+json_t *policy_to_json(const struct policy *policy);
+
+/* True for a name that means nothing special to a shell, sshd_config, sudoers, a unit file or a path. */
+bool policy_user_name_valid(const char *name);

@@ -1,0 +1,27 @@
+/* One request from the laptop, as its handler sees it. The messages are described in wire.h. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+struct request {
+	json_t *arguments; /* the whole message */
+	json_t *result;	   /* an empty object for the handler to fill */
+	int output;	   /* where messages go; -1 drops them */
+};
+
+typedef int request_handler(struct request *request, struct error *err);
+
+/* Shown to the user, and proof of life: the laptop gives up on a guard that is silent for 90 s. */
+PRINTF_LIKE(2, 3) void request_progress(struct request *request, const char *format, ...);
+
+/* Sends one piece of a large answer, and takes the reference. False once the laptop is gone. */
+bool request_item(struct request *request, json_t *item);
+
+/* Sends any message, and takes the reference. */
+bool request_send(const struct request *request, json_t *message);
+
+/* Waits until no other run is changing the box, and keeps others out until this process ends. */
+int request_lock_box(struct request *request, struct error *err);

@@ -1,0 +1,23 @@
+/* Keeps a copy of the running guard where the box's services, and later runs, find it. */
+#include "guard/names.h"
+#include "guard/steps/steps.h"
+
+enum { GUARD_SIZE_MAX = 64 << 20 };
+
+static int converge(struct step_run *run, struct error *err)
+{
+	AUTO_BUFFER struct buffer self = { 0 };
+
+	if (file_read("/proc/self/exe", GUARD_SIZE_MAX, &self, err) < 0 ||
+	    step_directory(run, GUARD_DIRECTORY, ROOT_MODE(0755), err) < 0 ||
+	    step_directory(run, CONFIG_DIRECTORY, ROOT_MODE(0755), err) < 0 ||
+	    step_directory(run, STATE_DIRECTORY, ROOT_MODE(0755), err) < 0)
+		return -EIO;
+
+	const int changed = step_bytes(run, GUARD_PATH, &self, ROOT_MODE(0755), err);
+
+	run->guard_replaced = changed > 0;
+	return changed < 0 ? changed : step_link(run, "/usr/local/bin/agentbox-guard", GUARD_PATH, err);
+}
+
+const struct step step_guard_install = { "guard.install", PHASE_PREPARE, converge };

@@ -1,0 +1,128 @@
+/*
+ * The helpers of step.h for systemd units. A reload or restart that is owed is a file under /run until
+ * it has been made, so a run that stops half-way leaves it for the next.
+ */
+#include "common/base/alloc.h"
+#include "guard/names.h"
+#include "guard/steps/step.h"
+#include "guard/system/unit.h"
+
+#define UNIT_DIRECTORY "/etc/systemd/system"
+#define OWED_DIRECTORY RUN_DIRECTORY "/owed"
+#define RELOAD "daemon-reload"
+
+static char *owed_path(const char *what)
+{
+	return xasprintf(OWED_DIRECTORY "/%s", what);
+}
+
+static int owe(const struct step_run *run, const char *what, struct error *err)
+{
+	AUTO_FREE char *path = owed_path(what);
+
+	if (run->dry)
+		return 0;
+	if (file_make_directories(OWED_DIRECTORY, 0755, err) < 0)
+		return -EIO;
+	return file_replace(path, "", 0, FILE_MODE(0600), err);
+}
+
+static bool is_owed(const char *what)
+{
+	AUTO_FREE char *path = owed_path(what);
+
+	return file_exists(path);
+}
+
+static void paid(const char *what)
+{
+	AUTO_FREE char *path = owed_path(what);
+
+	unlink(path);
+}
+
+static char *enabling_link(const char *name, const char *wanted_by)
+{
+	return xasprintf(UNIT_DIRECTORY "/%s.wants/%s", wanted_by, name);
+}
+
+int step_units_changed(struct step_run *run, struct error *err)
+{
+	return owe(run, RELOAD, err);
+}
+
+int step_unit(struct step_run *run, const char *name, const char *const *variables, const char *wanted_by,
+	      struct error *err)
+{
+	AUTO_FREE char *path = xasprintf(UNIT_DIRECTORY "/%s", name);
+	const int written = step_template(run, path, name, variables, 0644, err);
+
+	if (written < 0 || (written > 0 && owe(run, RELOAD, err) < 0))
+		return -EIO;
+	if (!wanted_by)
+		return written;
+
+	AUTO_FREE char *link = enabling_link(name, wanted_by);
+	const int linked = step_link(run, link, path, err);
+
+	return linked < 0 ? linked : written || linked;
+}
+
+int step_unit_running(struct step_run *run, const char *name, bool restart, struct error *err)
+{
+	const bool active = unit_is_active(name);
+
+	if (active && !restart && !is_owed(name))
+		return 0;
+	step_change(run, "%s %s", active ? "restart" : "start", name);
+	strlist_add_once(&run->units, name);
+	return owe(run, name, err) < 0 ? -EIO : 1;
+}
+
+int step_unit_absent(struct step_run *run, const char *name, const char *wanted_by, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf(UNIT_DIRECTORY "/%s", name);
+	AUTO_FREE char *link = wanted_by ? enabling_link(name, wanted_by) : NULL;
+
+	if (file_exists(path) && unit_is_active(name) && step_change(run, "stop %s", name) &&
+	    process_call(ARGV("systemctl", "stop", "--", name), NULL, err) < 0)
+		return -EIO;
+	if (link && step_absent(run, link, err) < 0)
+		return -EIO;
+
+	const int removed = step_absent(run, path, err);
+
+	return removed > 0 && owe(run, RELOAD, err) < 0 ? -EIO : removed;
+}
+
+static int systemctl_on(const char *verb, const struct strlist *units, struct error *err)
+{
+	AUTO_STRLIST struct strlist argv = { 0 };
+
+	strlist_extend(&argv, ARGV("systemctl", verb, "--"));
+	strlist_extend(&argv, strlist_argv(units));
+	return process_call(strlist_argv(&argv), NULL, err);
+}
+
+int step_units_settle(struct step_run *run, struct error *err)
+{
+	struct error ignored;
+
+	if (run->dry)
+		return 0;
+	if (is_owed(RELOAD) && process_call(ARGV("systemctl", RELOAD), NULL, err) < 0)
+		return -EIO;
+	paid(RELOAD);
+	if (run->units.count == 0)
+		return 0;
+	if (systemctl_on("restart", &run->units, &ignored) < 0) {
+		/* A unit that has hit its start limit stays down until that is forgotten. */
+		systemctl_on("reset-failed", &run->units, &ignored);
+		if (systemctl_on("start", &run->units, err) < 0)
+			return -EIO;
+	}
+	for (size_t i = 0; i < run->units.count; i++)
+		paid(run->units.items[i]);
+	strlist_free(&run->units);
+	return 0;
+}

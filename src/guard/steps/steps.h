@@ -1,0 +1,27 @@
+/* Every step. The order in which they run is the table in steps.c. */
+#pragma once
+
+#include "guard/steps/step.h"
+
+extern const struct step step_guard_install;
+extern const struct step step_system_packages;
+extern const struct step step_system_auto_upgrades;
+extern const struct step step_system_sysctl;
+extern const struct step step_admin_user;
+extern const struct step step_agent_user;
+extern const struct step step_agent_jobs;
+extern const struct step step_system_homes;
+extern const struct step step_system_processes;
+extern const struct step step_system_access;
+extern const struct step step_policy_store;
+extern const struct step step_broker_service;
+extern const struct step step_gate_service;
+extern const struct step step_firewall_routes;
+extern const struct step step_firewall_egress;
+extern const struct step step_agent_limits;
+extern const struct step step_agent_workspace;
+extern const struct step step_agent_tools;
+extern const struct step step_selftest_timer;
+extern const struct step step_ssh_undo;
+extern const struct step step_firewall_inbound;
+extern const struct step step_ssh_server;

@@ -1,0 +1,57 @@
+#include "guard/steps/users.h"
+
+int users_command(struct step_run *run, const char *const *argv, struct error *err)
+{
+	static const char *const account_files[] = {
+		"/etc/passwd",	"/etc/passwd-",	 "/etc/shadow", "/etc/shadow-", "/etc/group",  "/etc/group-",
+		"/etc/gshadow", "/etc/gshadow-", "/etc/subuid", "/etc/subuid-", "/etc/subgid", "/etc/subgid-",
+		NULL,
+	};
+
+	return step_command(run, &(struct process){ .argv = argv }, account_files, err);
+}
+
+int step_system_user(struct step_run *run, const char *name, struct error *err)
+{
+	struct account account;
+	const int found = account_find(name, &account, err);
+
+	if (found != -ENOENT)
+		return found;
+	if (!step_change(run, "create the user %s", name))
+		return 1;
+	return users_command(run,
+			     ARGV("useradd", "--system", "--user-group", "--no-create-home", "--home-dir",
+				  "/nonexistent", "--shell", "/usr/sbin/nologin", "--", name),
+			     err);
+}
+
+/* Debian and Ubuntu have come with groups such as "admin" and "operator", which grant things. */
+static bool group_exists(const char *name)
+{
+	struct error ignored;
+
+	return process_call(ARGV("getent", "group", "--", name), NULL, &ignored) == 0;
+}
+
+int users_ensure_login(struct step_run *run, const char *name, struct account *account, struct error *err)
+{
+	const int found = account_find(name, account, err);
+
+	if (found != -ENOENT)
+		return found < 0 ? found : 1;
+	if (group_exists(name))
+		return error_set(err, ERROR_STEP,
+				 "a group named %s exists without such a user. Choose another name in the policy",
+				 name);
+	if (!step_change(run, "create the user %s", name))
+		return 0;
+
+	/* "*" matches no password, and unlike "!" it does not make sshd treat the account as locked. */
+	if (users_command(run,
+			  ARGV("useradd", "--create-home", "--user-group", "--shell", "/bin/bash", "--password", "*",
+			       "-K", "HOME_MODE=0700", "-K", "SUB_UID_COUNT=0", "-K", "SUB_GID_COUNT=0", "--", name),
+			  err) < 0)
+		return -EIO;
+	return account_find(name, account, err) < 0 ? -EIO : 1;
+}

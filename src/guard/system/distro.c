@@ -1,0 +1,65 @@
+#include "guard/system/distro.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#define DEBIAN_FAMILY                                                                                         \
+	.ssh_service = "ssh.service", .ssh_socket = "ssh.socket", .pam_account = "/etc/pam.d/common-account", \
+	.admin_group = "sudo", .reboot_flag = "/run/reboot-required"
+
+static const struct distro distros[] = {
+	{ .id = "debian", .oldest = "12", DEBIAN_FAMILY },
+	{ .id = "ubuntu", .oldest = "22.04", DEBIAN_FAMILY },
+};
+
+static char *release_value(const struct strlist *lines, const char *assignment)
+{
+	for (size_t i = 0; i < lines->count; i++) {
+		if (!text_starts(lines->items[i], assignment))
+			continue;
+
+		const char *value = lines->items[i] + strlen(assignment);
+
+		value += strspn(value, "\"'");
+		return xstrndup(value, strcspn(value, "\"'"));
+	}
+	return xstrdup("");
+}
+
+int distro_match(const char *os_release, const struct distro **distro, char title[DISTRO_TITLE_SIZE], struct error *err)
+{
+	AUTO_STRLIST struct strlist lines = { 0 };
+
+	strlist_split(&lines, os_release, "\r\n");
+
+	AUTO_FREE char *id = release_value(&lines, "ID=");
+	AUTO_FREE char *version = release_value(&lines, "VERSION_ID=");
+	AUTO_FREE char *pretty = release_value(&lines, "PRETTY_NAME=");
+
+	for (size_t i = 0; i < ARRAY_SIZE(distros); i++) {
+		/* Debian testing and unstable have no version, and are newer than any release. */
+		if (!text_equal(id, distros[i].id) || (*version && strverscmp(version, distros[i].oldest) < 0))
+			continue;
+		*distro = &distros[i];
+		if (title)
+			snprintf(title, DISTRO_TITLE_SIZE, "%s", pretty);
+		return 0;
+	}
+	return error_set(err, ERROR_UNSUPPORTED,
+			 "%s is not supported: a box needs Debian 12 or later, or Ubuntu 22.04 or later",
+			 *pretty ? pretty : "this system");
+}
+
+int distro_detect(const struct distro **distro, char title[DISTRO_TITLE_SIZE], struct error *err)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (file_read_optional(file_exists("/etc/os-release") ? "/etc/os-release" : "/usr/lib/os-release", &text, err) <
+	    0)
+		return -EIO;
+	return distro_match(buffer_text(&text), distro, title, err);
+}

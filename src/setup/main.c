@@ -1,0 +1,106 @@
+/* agentbox-setup: the part of agentbox that runs on the owner's laptop. */
+#include <signal.h>
+
+#include "common/base/text.h"
+#include "common/wire/wire.h"
+#include "setup/help.h"
+#include "setup/output.h"
+#include "setup/ssh/guard_file.h"
+#include "setup/verbs/verbs.h"
+
+#pragma weak verb_apply
+#pragma weak verb_verify
+#pragma weak verb_baseline
+#pragma weak verb_diff
+#pragma weak verb_list
+#pragma weak verb_status
+#pragma weak verb_forget
+#pragma weak verb_policy
+#pragma weak verb_allow
+#pragma weak verb_deny
+#pragma weak verb_log
+#pragma weak verb_quarantine
+#pragma weak verb_release
+#pragma weak verb_shell
+#pragma weak verb_run
+#pragma weak verb_jobs
+#pragma weak verb_ssh_config
+#pragma weak verb_secret
+#pragma weak verb_repo
+#pragma weak verb_reset
+#pragma weak verb_rescue
+#pragma weak verb_create
+#pragma weak verb_link
+#pragma weak verb_snapshot
+#pragma weak verb_rebuild
+#pragma weak verb_destroy
+
+enum { EXIT_OWN_FAILURE = 255 };
+
+static const struct verb *verbs[] = {
+	&verb_apply,  &verb_verify, &verb_baseline,   &verb_diff,    &verb_list,       &verb_status,  &verb_forget,
+	&verb_policy, &verb_allow,  &verb_deny,	      &verb_log,     &verb_quarantine, &verb_release, &verb_shell,
+	&verb_run,    &verb_jobs,   &verb_ssh_config, &verb_secret,  &verb_repo,       &verb_reset,   &verb_rescue,
+	&verb_create, &verb_link,   &verb_snapshot,   &verb_rebuild, &verb_destroy,    NULL,
+};
+
+static int fail(const struct command *command, const struct error *err)
+{
+	if (command_format_is(command, "json"))
+		output_report(false, json_pack("{s:o}", "error", wire_error_to_json(err)));
+	output_error(err);
+	return command->verb && command->verb->passes_status ? EXIT_OWN_FAILURE : (int)error_exit_status(err);
+}
+
+static int run(const char *const *words, struct command *command, struct error *err)
+{
+	if (command_parse(verbs, words, command, err) < 0) {
+		error_append(err, "See agentbox-setup %s%s--help", command->verb ? command->verb->name : "",
+			     command->verb ? " " : "");
+		return -EINVAL;
+	}
+	if (!command->verb) {
+		help_overview(verbs);
+		return EXIT_OK;
+	}
+	if (command_flag(command, "--help")) {
+		help_verb(command->verb);
+		return EXIT_OK;
+	}
+	if (command_flag(command, "--verbose"))
+		output_set_level(OUTPUT_VERBOSE);
+	else if (command_flag(command, "--quiet"))
+		output_set_level(OUTPUT_QUIET);
+	return command->verb->run(command, err);
+}
+
+int main(int argc, char **argv)
+{
+	CLEANUP(command_free) struct command command = { 0 };
+	struct error err = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		if (verbs[i])
+			verbs[kept++] = verbs[i];
+	verbs[kept] = NULL;
+	json_setup();
+	signal(SIGPIPE, SIG_IGN);
+	guard_file_set_program(argv[0]);
+	if (argc == 2 && text_equal(argv[1], "--version")) {
+		help_version();
+		return EXIT_OK;
+	}
+
+	const int status = run((const char *const *)argv + 1, &command, &err);
+
+	if (status < 0)
+		return fail(&command, &err);
+	/* A report that was cut short by a full disk must not look like a success. */
+	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+		error_format_errno(&err, "cannot write the result");
+		output_error(&err);
+		return (int)exit_status_worst((enum exit_status)status, EXIT_UNABLE);
+	}
+	return status;
+}
