@@ -1,0 +1,38 @@
+/*
+ * What a box held when it was known to be good, kept beside its record, and how it differs now.
+ *
+ * A report is the JSON of diff: {"format":1, "ok", "name", "baseline":{"digest","taken"}, "changes", "work"}.
+ * Each change is {"kind","subject","change","explained","dangerous"}, with "detail" and "reason" where
+ * there is one, the most dangerous first. "ok" is true when every change is explained.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/base/digest.h"
+#include "setup/ssh/remote.h"
+
+bool baseline_exists(const struct record *record);
+
+/* Records the box's state as the baseline, and keeps the one before. The caller holds the record's lock. */
+int baseline_take(struct remote *remote, const struct record *record, struct error *err);
+
+/* The name of the present baseline, which is the SHA-256 of its file. -ENOENT if there is none. */
+int baseline_digest(const struct record *record, char digest[DIGEST_HEX_SIZE], struct error *err);
+
+/* Makes a kept baseline the present one again, for a box that went back to it. The caller holds the lock. */
+int baseline_revert(const struct record *record, const char *digest, struct error *err);
+
+struct baseline_question {
+	const char *digest; /* of a kept baseline, or at least its first 8 digits; NULL for the present one */
+	bool renewed;	    /* the box was given new host keys and a new machine id, so those are explained */
+};
+
+int baseline_compare(struct remote *remote, const struct record *record, const struct baseline_question *question,
+		     json_t **report, struct error *err);
+
+/* baseline_compare() with the present baseline. */
+int baseline_diff(struct remote *remote, const struct record *record, json_t **report, struct error *err);
+
+/* Prints a report as text. */
+void baseline_print_diff(const json_t *report);
