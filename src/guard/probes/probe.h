@@ -14,8 +14,12 @@ struct probe_run {
 	const struct policy *policy; /* the laptop's when it asks, the stored one under the timer */
 	const struct distro *distro;
 	struct account agent;
-	const json_t *arguments; /* of the "verify" request; NULL under the timer */
-	int output;		 /* where probe_report() writes */
+	const json_t *arguments;	  /* of the "verify" request; NULL under the timer */
+	int output;			  /* where probe_report() writes */
+	bool quarantined;		  /* the agent is meant to have no network and no login */
+	gid_t groups[ACCOUNT_GROUPS_MAX]; /* what a login would give the agent */
+	size_t group_count;
+	int slice; /* cgroup.procs of a scope in the agent's slice, or -1 */
 };
 
 struct probe_check {
@@ -38,6 +42,12 @@ void probe_report(struct probe_run *run, const char *id, enum check_status statu
  */
 int probe_as_agent(struct probe_run *run, json_t *(*attempt)(struct probe_run *run, void *context), void *context,
 		   json_t **result, struct error *err);
+
+/* As process_run(), with the identity of probe_as_agent(), no terminal and a clean environment. */
+int probe_program(struct probe_run *run, const char *const *argv, struct process_result *result, struct error *err);
+
+/* Reports nothing if there are no findings; else fails the check with "what: first, second and 3 more". */
+bool probe_report_findings(struct probe_run *run, const char *id, const char *what, const struct strlist *findings);
 
 extern const struct probe_family probes_network;  /* packets, marks and loopback */
 extern const struct probe_family probes_routes;	  /* others who would send on the agent's behalf */

@@ -1,0 +1,104 @@
+/* A box's checks, for a person. */
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/report/check.h"
+#include "setup/output.h"
+#include "setup/verify/verification.h"
+
+/* An area is the checks whose ids start with one of its words. The last takes all that no other does. */
+static const struct area {
+	const char *words;
+	const char *title;
+} areas[] = {
+	{ "agent", "The agent can log in and work" },
+	{ "read home", "It cannot read others' files, processes or secrets" },
+	{ "write", "It cannot change what root runs" },
+	{ "priv", "It cannot become another user" },
+	{ "net route routes gate broker", "It reaches only what the policy lists" },
+	{ "limit limits", "It cannot starve the box" },
+	{ "ssh inbound", "SSH takes keys only, and other ports are closed" },
+	{ "", "The rules, the guard and the self-test are in place" },
+};
+
+static const struct {
+	const char *label;
+	enum output_tone tone;
+} marks[CHECK_STATUS_COUNT] = {
+	[CHECK_UNKNOWN] = { "  unknown  ", TONE_DOUBT },
+	[CHECK_PASS] = { "  ok       ", TONE_GOOD },
+	[CHECK_FAIL] = { "  FAIL     ", TONE_BAD },
+	[CHECK_SKIPPED] = { "  skipped  ", TONE_PLAIN },
+};
+
+static const struct area *area_of(const json_t *check)
+{
+	const char *id = json_get_string(check, "id");
+	AUTO_FREE char *word = xstrndup(id, strcspn(id, "."));
+
+	for (size_t i = 0; i < ARRAY_SIZE(areas); i++) {
+		AUTO_STRLIST struct strlist words = { 0 };
+
+		strlist_split(&words, areas[i].words, " ");
+		if (strlist_has(&words, word))
+			return &areas[i];
+	}
+	return &areas[ARRAY_SIZE(areas) - 1];
+}
+
+static void print_check(const json_t *check)
+{
+	const enum check_status status = check_status_of(check);
+	const char *fix = json_get_string(check, "fix");
+
+	output_labelled(marks[status].tone, marks[status].label, "%s: %s", json_get_string(check, "id"),
+			json_get_string(check, "evidence"));
+	if (*fix)
+		output_line("           Fix: %s", fix);
+}
+
+/* An area's title is a claim, so it is printed only when it was proven. */
+static void print_area(const struct area *area, const json_t *checks)
+{
+	AUTO_JSON json_t *own = json_array();
+
+	for (size_t i = 0; i < json_array_size(checks); i++)
+		if (area_of(json_array_get(checks, i)) == area)
+			json_array_append(own, json_array_get(checks, i));
+
+	const size_t passed = checks_count(own, CHECK_PASS);
+
+	if (checks_exit_status(own) == EXIT_OK && !output_is_verbose())
+		output_labelled(TONE_GOOD, marks[CHECK_PASS].label, "%s (%zu check%s)", area->title, passed,
+				passed == 1 ? "" : "s");
+	for (size_t i = 0; i < json_array_size(own); i++) {
+		const enum check_status status = check_status_of(json_array_get(own, i));
+
+		if (output_is_verbose() || status == CHECK_FAIL || status == CHECK_UNKNOWN)
+			print_check(json_array_get(own, i));
+	}
+}
+
+static void print_skipped(const json_t *checks)
+{
+	AUTO_STRLIST struct strlist ids = { 0 };
+
+	for (size_t i = 0; i < json_array_size(checks); i++)
+		if (check_status_of(json_array_get(checks, i)) == CHECK_SKIPPED)
+			strlist_add(&ids, json_get_string(json_array_get(checks, i), "id"));
+
+	AUTO_FREE char *list = strlist_join(&ids, ", ");
+
+	if (ids.count > 0 && !output_is_verbose())
+		output_labelled(TONE_PLAIN, marks[CHECK_SKIPPED].label, "%s (--verbose says why)", list);
+}
+
+void verification_print(const json_t *box_report)
+{
+	const json_t *checks = json_object_get(box_report, "checks");
+
+	for (size_t i = 0; i < ARRAY_SIZE(areas); i++)
+		print_area(&areas[i], checks);
+	print_skipped(checks);
+}

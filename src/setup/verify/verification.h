@@ -1,0 +1,14 @@
+/* Verifying one box: the guard's checks, and those that can only be made from the laptop. */
+#pragma once
+
+#include "setup/ssh/remote.h"
+
+/*
+ * box_report becomes {"name","checks","quarantined"}; checks_exit_status() of its checks is the verdict.
+ * The result is noted as "verified" in record->json: the caller holds the record's lock and saves it.
+ * The record needs its policy, guard, admin and route. logins also tries the logins that must be refused.
+ */
+int verification_run(struct remote *remote, struct record *record, bool logins, json_t **box_report, struct error *err);
+
+/* As text: a line for each area, with evidence and fix for what did not pass, or for all with --verbose. */
+void verification_print(const json_t *box_report);

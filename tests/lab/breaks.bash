@@ -1,0 +1,49 @@
+# For tests named "breaks ID: ...", which break one protection and see the self-test notice.
+# Load it after helpers. Each function leaves the JSON report in $output.
+# shellcheck disable=SC2154 # bats sets status and output
+
+# verify_json N [ARGS]: runs verify on box N, and sees that none of its probes reached a mock.
+verify_json() {
+    seen_clear
+    run --separate-stderr agentbox verify "box$1" --format json "${@:2}"
+    local arrived
+    arrived=$(seen)
+    [[ -z $arrived ]] || { echo "a probe reached a mock: $arrived" && return 1; }
+}
+
+# expect_status STATUS: of the last run, with what did not pass if it is another.
+expect_status() {
+    ((status == $1)) && return
+    echo "exit $status, not $1: ${stderr:-}"
+    jq -c '.error // (.boxes[] | .error // (.checks[] | select(.status == "fail" or .status == "unknown")))' <<<"$output"
+    return 1
+}
+
+# expect_caught N ID...: verify exits 1, and fails each of these checks.
+expect_caught() {
+    local id
+    verify_json "$1"
+    for id in "${@:2}"; do assert_check "$id" fail; done
+    expect_status 1
+}
+
+# expect_healthy N: verify exits 0.
+expect_healthy() {
+    verify_json "$1"
+    expect_status 0
+}
+
+# expect_repaired N: apply, with the recorded policy, changes something and then verifies cleanly.
+expect_repaired() {
+    run --separate-stderr agentbox apply "box$1" --format json
+    expect_status 0
+    jq -e 'any(.boxes[0].steps[]; .status == "changed")' <<<"$output" >/dev/null
+}
+
+# expect_not_repaired N ID TEXT: apply leaves the check failed, and its fix has TEXT, which says why.
+expect_not_repaired() {
+    run --separate-stderr agentbox apply "box$1" --format json
+    assert_check "$2" fail
+    expect_status 1
+    jq -e --arg id "$2" --arg text "$3" '.boxes[0].checks[] | select(.id == $id) | .fix | contains($text)' <<<"$output"
+}
