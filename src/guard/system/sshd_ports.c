@@ -1,0 +1,135 @@
+/* Where SSH really listens. The configuration alone would miss a socket unit or a port in /etc/default. */
+#include <stdio.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+#include "guard/system/sshd.h"
+
+enum tcp_column { COLUMN_LOCAL = 1, COLUMN_STATE = 3, COLUMN_UID = 7, COLUMN_INODE = 9 };
+
+enum { TCP_TABLE_MAX = 64 << 20 };
+
+/* A daemon, and not a session that forwards ports: those are the daemon's children. */
+static bool is_sshd_daemon(const char *pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%s/stat", pid);
+	AUTO_BUFFER struct buffer stat = { 0 };
+	struct error ignored;
+
+	if (file_read(path, 4096, &stat, &ignored) < 0)
+		return false;
+
+	const char *name = strstr(buffer_text(&stat), " (sshd) ");
+
+	return name && strlen(name) > strlen(" (sshd) S") && text_starts(name + strlen(" (sshd) S"), " 1 ");
+}
+
+static void add_open_files(const char *pid, struct strlist *targets)
+{
+	AUTO_FREE char *directory = xasprintf("/proc/%s/fd", pid);
+	AUTO_STRLIST struct strlist descriptors = { 0 };
+	struct error ignored;
+
+	file_list(directory, &descriptors, &ignored);
+	for (size_t i = 0; i < descriptors.count; i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, descriptors.items[i]);
+		char target[64] = { 0 };
+
+		if (readlink(path, target, sizeof(target) - 1) > 0)
+			strlist_add(targets, target);
+	}
+}
+
+static bool is_loopback(const char *local)
+{
+	return (strcspn(local, ":") == 8 && text_starts(local + 6, "7F:")) ||
+	       text_starts(local, "00000000000000000000000001000000:");
+}
+
+static void add_listener(const char *line, const struct strlist *sockets, struct strlist *ports)
+{
+	AUTO_STRLIST struct strlist columns = { 0 };
+
+	strlist_split(&columns, line, " ");
+	if (columns.count <= COLUMN_INODE || !text_equal(columns.items[COLUMN_STATE], "0A") ||
+	    !text_equal(columns.items[COLUMN_UID], "0"))
+		return;
+
+	AUTO_FREE char *name = xasprintf("socket:[%s]", columns.items[COLUMN_INODE]);
+	const char *port = strchr(columns.items[COLUMN_LOCAL], ':');
+
+	if (port && strlist_has(sockets, name) && !is_loopback(columns.items[COLUMN_LOCAL]))
+		strlist_addf(ports, "%lu", strtoul(port + 1, NULL, 16));
+}
+
+static int add_daemon_ports(struct strlist *ports, struct error *err)
+{
+	static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
+	AUTO_STRLIST struct strlist pids = { 0 };
+	AUTO_STRLIST struct strlist sockets = { 0 };
+
+	if (file_list("/proc", &pids, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < pids.count; i++)
+		if (is_sshd_daemon(pids.items[i]))
+			add_open_files(pids.items[i], &sockets);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		AUTO_BUFFER struct buffer table = { 0 };
+		AUTO_STRLIST struct strlist lines = { 0 };
+		const int status = file_read(tables[i], TCP_TABLE_MAX, &table, err);
+
+		if (status < 0 && status != -ENOENT)
+			return status;
+		strlist_split(&lines, buffer_text(&table), "\n");
+		for (size_t j = 0; j < lines.count; j++)
+			add_listener(lines.items[j], &sockets, ports);
+	}
+	return 0;
+}
+
+/* Adds what follows the last colon of "ADDRESS:PORT" or "ADDRESS:PORT (Stream)". */
+static void add_port_of(const char *endpoint, struct strlist *ports)
+{
+	const char *colon = strrchr(endpoint, ':');
+	AUTO_FREE char *digits = colon ? xstrndup(colon + 1, strcspn(colon + 1, " ")) : NULL;
+	unsigned long long port = 0;
+
+	if (digits && text_to_number(digits, UINT16_MAX, &port) && port > 0)
+		strlist_add(ports, digits);
+}
+
+/* The socket unit's ports if it is in use; else those that sshd will bind when it is next reloaded. */
+static int add_configured_ports(const struct distro *distro, struct strlist *ports, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	AUTO_STRLIST struct strlist lines = { 0 };
+	AUTO_STRLIST struct strlist settings = { 0 };
+	AUTO_STRLIST struct strlist endpoints = { 0 };
+
+	if (process_call(ARGV("systemctl", "show", "--property=ActiveState,Listen", distro->ssh_socket), &output, err) <
+	    0)
+		return -EIO;
+	strlist_split(&lines, buffer_text(&output), "\n");
+	if (strlist_has(&lines, "ActiveState=active"))
+		strlist_extend(&endpoints, strlist_argv(&lines));
+	else if (sshd_settings(NULL, NULL, &settings, err) < 0)
+		return -EIO;
+	sshd_values(&settings, "listenaddress", &endpoints);
+	for (size_t i = 0; i < endpoints.count; i++)
+		add_port_of(endpoints.items[i], ports);
+	return 0;
+}
+
+int sshd_ports(const struct distro *distro, struct strlist *ports, struct error *err)
+{
+	AUTO_FREE char *in_use = sshd_connection(SSHD_SERVER_PORT);
+
+	if (add_daemon_ports(ports, err) < 0 || add_configured_ports(distro, ports, err) < 0)
+		return error_wrap(err, "cannot tell where SSH listens");
+	if (in_use)
+		strlist_add(ports, in_use);
+	strlist_sort(ports);
+	return ports->count > 0 ? 0 : error_set(err, ERROR_STEP, "SSH listens on no TCP port");
+}
