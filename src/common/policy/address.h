@@ -21,6 +21,7 @@ enum { PREFIX_TEXT_SIZE = INET6_ADDRSTRLEN + sizeof("/128") };
 int prefix_parse(const char *text, struct prefix *prefix, struct error *err);
 /* Leaves out a full length. Returns text. */
 const char *prefix_format(const struct prefix *prefix, char text[PREFIX_TEXT_SIZE]);
+bool prefix_is_address(const struct prefix *prefix);
 bool prefix_contains(const struct prefix *outer, const struct prefix *inner);
 
 /* Loopback, link-local, private, multicast, reserved and metadata ranges. Documentation ranges are public. */
@@ -33,5 +34,10 @@ struct port_range {
 	uint16_t last;
 };
 
+/* Decimal digits, from 1 to 65535. */
+bool port_parse(const char *text, uint16_t *port);
+
 /* "8080", "8080/tcp" or "60000-61000/udp". */
 int port_range_parse(const char *text, struct port_range *range, struct error *err);
+/* The canonical form, in which TCP goes without saying. */
+char *port_range_format(const struct port_range *range);

@@ -29,3 +29,6 @@ int egress_entry_parse(const char *text, struct egress_entry *entry, struct erro
 
 /* The canonical form, which parses back to the same entry. */
 char *egress_entry_format(const struct egress_entry *entry);
+
+/* True if all that inner names, outer names too. */
+bool egress_entry_covers(const struct egress_entry *outer, const struct egress_entry *inner);

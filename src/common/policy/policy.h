@@ -38,6 +38,7 @@ struct policy {
 		struct strlist presets; /* for reports: their hosts are already in allow */
 		struct strlist allow;	/* for egress_entry_parse(), in canonical form */
 		struct strlist deny;
+		char *npm_registry;   /* the npm preset's entry, also in allow; "" until it is known */
 		struct strlist ports; /* for port_range_parse(); none in ports mode is offline, DNS included */
 	} egress;
 	struct {
@@ -60,6 +61,9 @@ struct policy {
 
 /* Takes an all-zero policy too. */
 void policy_free(struct policy *policy);
+
+/* Checks what no single value shows, such as that the agent is not the admin. */
+int policy_check(const struct policy *policy, struct error *err);
 
 /* Checks every value again. A key that an earlier release did not store takes its default. */
 int policy_from_json(const json_t *json, struct policy *policy, struct error *err);

@@ -1,0 +1,54 @@
+#include "common/policy/keys.h"
+
+#include <strings.h>
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member designator takes no parentheses. */
+#define KEY(in, key, kind, value) #in, #key, offsetof(struct policy, in.key), (kind), .initial = (value)
+
+static const char *const modes[] = { [EGRESS_NAMES] = "names", [EGRESS_PORTS] = "ports", NULL };
+static const char *const actions[] = { [ON_FAILURE_REPORT] = "report", [ON_FAILURE_QUARANTINE] = "quarantine", NULL };
+
+/* The packages and presets of the default policy are in policies/default.conf. */
+const struct policy_key policy_keys[] = {
+	{ KEY(agent, user, KEY_TEXT, "\"agent\""), .read = value_user, .widens = WIDENS_BY_CHANGE },
+	{ KEY(agent, keys, KEY_SET, "[]"), .read = value_public_key, .widens = WIDENS_BY_MORE },
+	{ KEY(agent, forwarding, KEY_FLAG, "false"), .widens = WIDENS_BY_MORE },
+
+	{ KEY(admin, user, KEY_TEXT, "\"ops\""), .read = value_user },
+	{ KEY(admin, keys, KEY_SET, "[]"), .read = value_public_key, .widens = WIDENS_BY_MORE },
+
+	{ KEY(system, upgrade, KEY_FLAG, "true"), .widens = WIDENS_BY_LESS },
+	{ KEY(system, auto_upgrades, KEY_FLAG, "true"), .widens = WIDENS_BY_LESS },
+	{ KEY(system, packages, KEY_SET, "[]"), .read = value_package },
+	{ KEY(system, extra_packages, KEY_SET, "[]"), .read = value_package },
+
+	{ KEY(inbound, allow, KEY_SET, "[]"), .read = value_ports, .widens = WIDENS_BY_MORE },
+
+	{ KEY(egress, mode, KEY_CHOICE, "\"names\""), .choices = modes, .widens = WIDENS_BY_MORE },
+	{ KEY(egress, presets, KEY_SET, "[]"), .read = value_preset },
+	{ KEY(egress, npm_registry, KEY_TEXT, "\"\""), .read = value_registry },
+	{ KEY(egress, allow, KEY_SET, "[]"), .read = value_entry, .widens = WIDENS_BY_MORE },
+	{ KEY(egress, deny, KEY_SET, "[]"), .read = value_entry, .widens = WIDENS_BY_LESS },
+	{ KEY(egress, ports, KEY_SET, "[443]"), .read = value_ports, .widens = WIDENS_BY_MORE },
+
+	{ KEY(limits, memory, KEY_TEXT, "\"85%\""), .read = value_memory, .widens = WIDENS_BY_MORE },
+	{ KEY(limits, tasks, KEY_NUMBER, "4096"), .least = 16, .most = 4194304, .widens = WIDENS_BY_MORE },
+
+	{ KEY(verify, every, KEY_DURATION, "\"15m\""), .least = 1, .most = 30 * 86400L, .widens = WIDENS_BY_MORE },
+	{ KEY(verify, on_failure, KEY_CHOICE, "\"report\""), .choices = actions, .widens = WIDENS_BY_LESS },
+	{ KEY(verify, command, KEY_ARGV, "[]"), .read = value_argument, .widens = WIDENS_BY_CHANGE },
+	{ KEY(verify, forbidden_reads, KEY_SET, "[]"), .read = value_path, .widens = WIDENS_BY_LESS },
+	{ KEY(verify, metadata, KEY_SET, "[\"169.254.169.254\"]"), .read = value_address, .widens = WIDENS_BY_LESS },
+
+	{ KEY(baseline, ignore, KEY_SET, "[]"), .read = value_pattern, .widens = WIDENS_BY_MORE },
+
+	{ 0 },
+};
+
+const struct policy_key *policy_key_find(const char *group, const char *name)
+{
+	for (const struct policy_key *key = policy_keys; key->group; key++)
+		if (strcasecmp(key->group, group) == 0 && (!name || strcasecmp(key->name, name) == 0))
+			return key;
+	return NULL;
+}
