@@ -61,7 +61,7 @@ start_dns() {
 }
 
 start_internet() {
-    local names=DNS:allowed.example,DNS:*.allowed.example,DNS:blocked.example,DNS:*.blocked.example
+    local names='DNS:allowed.example,DNS:*.allowed.example,DNS:blocked.example,DNS:*.blocked.example'
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30 -subj /CN=lab \
         -addext "subjectAltName=$names" -keyout "$run/tls.key" -out "$run/tls.crt" 2>/dev/null
     add_namespace "$lab-net"
