@@ -3,10 +3,11 @@
 AM_CPPFLAGS = -include config.h -I$(srcdir)/src -DPKGLIBDIR='"$(pkglibdir)"' \
 	$(COMMON_CFLAGS) $(SETUP_CFLAGS) $(GUARD_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
-	-Wmissing-prototypes -Wwrite-strings -Wvla $(WERROR_CFLAGS)
+	-Wmissing-prototypes -Wwrite-strings -Wvla $(HARDENING_CFLAGS) $(WERROR_CFLAGS)
+AM_LDFLAGS = $(PIE_LDFLAGS) $(HARDENING_LDFLAGS)
 ARFLAGS = cr
 
-noinst_LIBRARIES = libcommon.a libsetup.a libguard.a
+noinst_LIBRARIES = libcommon.a libguard.a
 libcommon_a_SOURCES =
 libsetup_a_SOURCES =
 libguard_a_SOURCES =
@@ -21,14 +22,17 @@ EXTRA_DIST = build-aux/embed $(templates) $(policies)
 # What a unit test links with, unless it says otherwise.
 LDADD = libsetup.a libguard.a libcommon.a $(SETUP_LIBS) $(GUARD_LIBS) $(COMMON_LIBS) $(CMOCKA_LIBS)
 
+if SETUP
+noinst_LIBRARIES += libsetup.a
 bin_PROGRAMS = agentbox-setup
+endif
 agentbox_setup_SOURCES = src/setup/main.c
-agentbox_setup_LDFLAGS = -Wl,--whole-archive,libsetup.a,libcommon.a,--no-whole-archive
+agentbox_setup_LDFLAGS = $(AM_LDFLAGS) -Wl,--whole-archive,libsetup.a,libcommon.a,--no-whole-archive
 agentbox_setup_LDADD = libsetup.a libcommon.a $(SETUP_LIBS) $(COMMON_LIBS)
 
 noinst_PROGRAMS = agentbox-guard
 agentbox_guard_SOURCES = src/guard/main.c
-agentbox_guard_LDFLAGS = $(GUARD_LDFLAGS) -Wl,--whole-archive,libguard.a,libcommon.a,--no-whole-archive
+agentbox_guard_LDFLAGS = $(HARDENING_LDFLAGS) $(GUARD_LDFLAGS) -Wl,--whole-archive,libguard.a,libcommon.a,--no-whole-archive
 agentbox_guard_LDADD = libguard.a libcommon.a $(GUARD_LIBS) $(COMMON_LIBS)
 
 # The guard as it is uploaded. It is data on the laptop.
@@ -36,6 +40,24 @@ guarddir = $(pkglibdir)
 guard_DATA = agentbox-guard-$(host_cpu)
 agentbox-guard-$(host_cpu): agentbox-guard
 	$(AM_V_GEN)$(STRIP) -o $@ agentbox-guard
+
+# The other architecture's guard comes from a build of its own below this one, with none of this one's flags.
+if CROSS_GUARD
+guard_DATA += agentbox-guard-$(cross_cpu)
+cross/Makefile:
+	$(AM_V_GEN)$(MKDIR_P) cross && cd cross && \
+	case '$(srcdir)' in /*) top='$(srcdir)' ;; *) top='../$(srcdir)' ;; esac && \
+	"$$top/configure" --quiet --build=$(build) --host=$(cross_cpu)-linux-gnu --disable-setup \
+		$(if $(WERROR_CFLAGS),--enable-werror) \
+		CC='$(CROSS_CC)' CFLAGS=-O2 PKG_CONFIG=false \
+		CPPFLAGS='-isystem $(cross_libraries)/include' LDFLAGS='-L$(cross_libraries)/lib' GUARD_LDFLAGS= \
+		COMMON_CFLAGS=' ' COMMON_LIBS='-ljansson -lnettle' GUARD_CFLAGS=' ' GUARD_LIBS='-lnftnl -lmnl -levent_core'
+agentbox-guard-$(cross_cpu): agentbox-guard | cross/Makefile
+	$(AM_V_at)$(MAKE) -C cross $@ && cp cross/$@ $@
+endif
+
+clean-local:
+	rm -rf cross
 
 embedded_policies.c: $(policies) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed embedded_policies $(srcdir)/policies $(policies) >$@.new && mv $@.new $@

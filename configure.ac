@@ -14,10 +14,38 @@ AM_PROG_AR
 AC_PROG_RANLIB
 AC_CHECK_TOOL([STRIP], [strip])
 
+AC_ARG_ENABLE([setup], [AS_HELP_STRING([--disable-setup], [build only the guard])])
+AM_CONDITIONAL([SETUP], [test "$enable_setup" != no])
+
 PKG_CHECK_MODULES([COMMON], [jansson >= 2.13 nettle])
-PKG_CHECK_MODULES([SETUP], [libssh >= 0.9 libconfig libcurl])
 PKG_CHECK_MODULES([GUARD], [libnftnl libmnl libevent_core])
-PKG_CHECK_MODULES([CMOCKA], [cmocka])
+AS_IF([test "$enable_setup" != no], [
+	PKG_CHECK_MODULES([SETUP], [libssh >= 0.9 libconfig libcurl])
+	PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check will need cmocka])])])
+
+dnl AGENTBOX_ACCEPT(VARIABLE, FLAG...) adds each flag that the compiler and the linker take without a word.
+AC_DEFUN([AGENTBOX_ACCEPT], [
+for flag in $2; do
+	AC_MSG_CHECKING([whether $CC accepts $flag])
+	saved_cflags=$CFLAGS CFLAGS="$CFLAGS -Werror $flag"
+	AC_LINK_IFELSE([AC_LANG_SOURCE([int main(void) { return 0; }])],
+		[accepted=yes $1="$$1 $flag"], [accepted=no])
+	CFLAGS=$saved_cflags
+	AC_MSG_RESULT([$accepted])
+done
+AC_SUBST([$1])])
+
+AGENTBOX_ACCEPT([HARDENING_CFLAGS],
+	[-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection -mbranch-protection=standard])
+AGENTBOX_ACCEPT([HARDENING_LDFLAGS], [-Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack])
+AGENTBOX_ACCEPT([PIE_LDFLAGS], [-pie])
+
+AC_MSG_CHECKING([whether to define _FORTIFY_SOURCE])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#if defined _FORTIFY_SOURCE || !defined __OPTIMIZE__ || __GNUC__ < 12 || defined __SANITIZE_ADDRESS__
+#error already chosen, or of no use here
+#endif]])], [fortify=yes HARDENING_CFLAGS="$HARDENING_CFLAGS -D_FORTIFY_SOURCE=3"], [fortify=no])
+AC_MSG_RESULT([$fortify])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR_CFLAGS], [-Werror])])
@@ -31,6 +59,18 @@ LDFLAGS=$saved_ldflags LIBS=$saved_libs
 AC_MSG_RESULT([$static])
 AS_IF([test "$static" = yes], [GUARD_LDFLAGS="$GUARD_LDFLAGS -static-pie"],
 	[AC_MSG_WARN([the guard will be linked dynamically, and runs only on a box that has its libraries])])
+
+AC_ARG_WITH([cross-guard], [AS_HELP_STRING([--with-cross-guard=DIR],
+	[also build the guard for arm64 (on arm64: for x86-64), from the static libraries in DIR/lib and DIR/include])],
+	[], [with_cross_guard=no])
+AM_CONDITIONAL([CROSS_GUARD], [test "$with_cross_guard" != no])
+AS_CASE([$host_cpu], [aarch64], [cross_cpu=x86_64], [cross_cpu=aarch64])
+AC_SUBST([cross_cpu])
+AC_SUBST([cross_libraries], [$with_cross_guard])
+AS_IF([test "$with_cross_guard" != no], [
+	AS_IF([test ! -e "$with_cross_guard/lib/libmnl.a"], [AC_MSG_ERROR([there is no $with_cross_guard/lib/libmnl.a])])
+	AC_CHECK_PROG([CROSS_CC], [$cross_cpu-linux-gnu-gcc], [$cross_cpu-linux-gnu-gcc])
+	AS_IF([test -z "$CROSS_CC"], [AC_MSG_ERROR([--with-cross-guard needs $cross_cpu-linux-gnu-gcc])])])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
