@@ -9,7 +9,10 @@
  */
 int policy_read(const char *name_or_path, struct policy *policy, struct strlist *warnings, struct error *err);
 
-/* policy_read(), and then asks this machine's npm for its registry if that is wanted. Prints the warnings. */
+/* Gives the npm preset, if it wants a host, the one that this machine's npm is configured with. */
+void policy_ask_npm(struct policy *policy, struct strlist *warnings);
+
+/* policy_read() and policy_ask_npm(), with the warnings printed. */
 int policy_load(const char *name_or_path, struct policy *policy, struct error *err);
 
 /* True while the npm preset is in force and has no host. */
@@ -27,3 +30,6 @@ void policy_publishing_presets(const struct policy *policy, struct strlist *name
 
 /* Adds a line, such as "egress.allow gains example.com", for each way in which after is less strict. */
 void policy_widenings(const struct policy *before, const struct policy *after, struct strlist *lines);
+
+/* Adds the lines of a policy file that gives every key, and reads back as this policy. */
+void policy_lines(const struct policy *policy, struct strlist *lines);

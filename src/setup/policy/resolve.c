@@ -1,0 +1,76 @@
+/* The last stage of reading a policy: what depends on more than one key. */
+#include "common/policy/entry.h"
+#include "setup/policy/draft.h"
+#include "setup/policy/presets.h"
+
+/* Only what the owner wrote is worth a warning. */
+static void warn(struct draft *draft, const char *key, const char *problem)
+{
+	const char *origin = json_get_string(draft->origins, key);
+
+	if (*origin)
+		strlist_addf(&draft->warnings, "%s: %s %s", origin, key, problem);
+}
+
+static bool holds_names(const struct strlist *entries)
+{
+	struct egress_entry entry;
+	struct error unused;
+
+	for (size_t i = 0; i < entries->count; i++)
+		if (egress_entry_parse(entries->items[i], &entry, &unused) == 0 && entry.kind != ENTRY_ADDRESS)
+			return true;
+	return false;
+}
+
+static void resolve_ports_mode(struct draft *draft)
+{
+	struct policy *policy = &draft->policy;
+
+	if (policy->egress.presets.count > 0)
+		warn(draft, "egress.presets", "has no effect in ports mode. Set egress.mode = \"names\"");
+	if (holds_names(&policy->egress.allow))
+		warn(draft, "egress.allow", "holds names, which have no effect in ports mode: only addresses do");
+	if (holds_names(&policy->egress.deny))
+		warn(draft, "egress.deny", "holds names, which are NOT denied in ports mode: only addresses are");
+	strlist_free(&policy->egress.presets);
+}
+
+static int resolve_names_mode(struct draft *draft, struct error *err)
+{
+	struct policy *policy = &draft->policy;
+	const struct strlist *ports = &policy->egress.ports;
+
+	if (ports->count > (strlist_has(ports, "443") ? 1U : 0U))
+		warn(draft, "egress.ports", "has no effect in names mode. List HOST:PORT in egress.allow");
+	if (strlist_has(&policy->egress.allow, "*"))
+		warn(draft, "egress.allow", "holds *, so the agent can reach every public HTTPS host");
+	for (size_t i = 0; i < policy->egress.presets.count; i++) {
+		AUTO_PRESET struct preset preset = { 0 };
+
+		if (preset_read(policy->egress.presets.items[i], policy, &preset, err) < 0)
+			return -EINVAL;
+		strlist_extend(&policy->egress.allow, strlist_argv(&preset.allow));
+	}
+	return 0;
+}
+
+int draft_resolve(struct draft *draft, struct error *err)
+{
+	struct policy *policy = &draft->policy;
+	const char *agent = json_get_string(draft->origins, "agent.user");
+
+	if (policy_check(policy, err) < 0)
+		return error_wrap(err, "%s", *agent ? agent : json_get_string(draft->origins, "admin.user"));
+	if (policy->egress.mode == EGRESS_PORTS)
+		resolve_ports_mode(draft);
+	else if (resolve_names_mode(draft, err) < 0)
+		return -EINVAL;
+	if (*policy->egress.npm_registry && !strlist_has(&policy->egress.presets, PRESET_NPM)) {
+		warn(draft, "egress.npm_registry", "has no effect without the npm preset");
+		policy->egress.npm_registry[0] = '\0';
+	}
+	strlist_sort(&policy->egress.allow);
+	strlist_sort(&policy->egress.deny);
+	return 0;
+}
