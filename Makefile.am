@@ -64,7 +64,32 @@ embedded_policies.c: $(policies) build-aux/embed Makefile
 embedded_templates.c: $(templates) build-aux/embed Makefile
 	$(AM_V_GEN)$(srcdir)/build-aux/embed embedded_templates $(srcdir)/templates $(templates) >$@.new && mv $@.new $@
 
-CLEANFILES = embedded_policies.c embedded_templates.c $(guard_DATA)
+# Needs a build by clang with -fsanitize=fuzzer-no-link, such as the one of scripts/test.
+fuzz_%: tests/fuzz/fuzz_%.c $(noinst_LIBRARIES)
+	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(LDFLAGS) -o $@ $< $(LDADD)
+
+CLEANFILES = embedded_policies.c embedded_templates.c $(guard_DATA) fuzz_*
+
+man1_MANS = $(wildcard $(srcdir)/man/*.1)
+man5_MANS = $(wildcard $(srcdir)/man/*.5)
+doc_DATA = $(wildcard $(srcdir)/README.md) LICENSE
+EXTRA_DIST += $(man1_MANS) $(man5_MANS) $(doc_DATA)
+pagesdir = $(docdir)/docs
+pages_DATA = $(wildcard $(srcdir)/docs/*.md)
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = completions/bash/agentbox-setup
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = completions/zsh/_agentbox-setup
+fishcompletiondir = $(datadir)/fish/vendor_completions.d
+dist_fishcompletion_DATA = completions/fish/agentbox-setup.fish
+
+EXTRA_DIST += .ci .clang-format .clang-tidy bench debian docs scripts tests/fuzz tests/lab
+
+# Whole directories are copied above, with whatever was built or cached in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) -depth \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' \) -exec rm -r {} +
 
 include src/common/Makemodule.am
 include src/common/policy/Makemodule.am

@@ -41,10 +41,14 @@ bad_usage() {
 }
 
 as_superuser() {
+    local name kept=()
     if ((EUID == 0)); then
         "$@"
     elif command -v sudo >/dev/null; then
-        sudo --preserve-env=BUILD,DEPS,CI,LAB,LAB_IMAGES,LAB_MIRROR,LAB_SUITE,LAB_JOBS "$@"
+        for name in BUILD DEPS CI LAB LAB_IMAGES LAB_MIRROR LAB_SUITE http_proxy https_proxy; do
+            [[ ! ${!name:-} ]] || kept+=("$name=${!name}")
+        done
+        sudo env "${kept[@]}" "$@"
     else
         die "this needs root, and there is no sudo: $*"
     fi
@@ -117,14 +121,28 @@ cross_options() {
     echo "--with-cross-guard=$libraries"
 }
 
+# A tarball has it; a checkout needs it made, and made again before two builds both notice that it is old.
+generate_configure() {
+    [[ -e $PROJECT/.git || ! -e $PROJECT/configure ]] || return 0
+    (cd "$PROJECT" && flock . autoreconf --install 2>&1 | sed '/: installing /d' >&2)
+}
+
 # configure_in DIRECTORY OPTION...: unless it was last configured just so.
 configure_in() {
     local directory=$1
     shift
-    [[ -e $PROJECT/configure ]] || (cd "$PROJECT" && autoreconf --install 2>&1 | sed '/: installing /d' >&2)
+    generate_configure
     mkdir -p "$directory"
     [[ ! -e $directory/Makefile || $(cat "$directory/options" 2>/dev/null) != "$*" ]] || return 0
+    rm -f "$directory"/agentbox-guard-* # one that is no longer built must not be uploaded
     # By a relative path, which lets a compiler cache serve one checkout from another.
     (cd "$directory" && "$(realpath --relative-to=. "$PROJECT")/configure" --quiet "$@")
     echo "$*" >"$directory/options"
+}
+
+# glibc warns of name-service calls in libraries that are linked statically; the guard makes none.
+quiet_make() {
+    say 'compiling'
+    make -s -j"$JOBS" -C "$BUILD" 2>&1 |
+        sed -e '/^  [A-Z]* *[^ ]*$/d' -e '/: in function `/{N;/in statically linked applications/d}' >&2
 }
