@@ -55,6 +55,14 @@ teardown_file() { lab_stop; }
     box_drop 11
 }
 
+@test "the laptop's link can be slowed" {
+    lab delay 100
+    seconds=$(laptop curl -sS -o /dev/null -w '%{time_connect}' http://198.51.100.10)
+    lab delay 0
+    awk "BEGIN { exit $seconds < 0.1 }"
+    as_root 10 true
+}
+
 @test "a lab goes when its owner is killed" {
     sleep 600 3>&- &
     LAB=${LAB}x lab up $!

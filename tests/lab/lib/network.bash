@@ -130,3 +130,25 @@ cmd_dns() {
     kill -HUP "$(<"$run/dns.pid")"
     await 30 dns_has_read "$before"
 }
+
+forwarding() { [[ $(bridge -n "$lab-net" link show | grep -cE '(near|far):.* state forwarding') == 2 ]]; }
+
+# The laptop moves to a bridge of its own, which delay.py joins to the lab's.
+cmd_delay() {
+    [[ ${1:-} =~ ^[0-9]+$ ]] || die "delay takes milliseconds"
+    if [[ -e $run/delay.pid ]]; then
+        cmd_stop delay
+        printf '%s\n' 'link del '{near,far,br1} 'link set v2 master br0' | ip -n "$lab-net" -batch -
+    fi
+    (($1)) || return 0
+    ip -n "$lab-net" -batch - <<END
+link add br1 up type bridge
+tuntap add near mode tap
+tuntap add far mode tap
+link set near master br1 txqueuelen 10000 up
+link set far master br0 txqueuelen 10000 up
+link set v2 master br1
+END
+    cmd_daemon delay /usr/bin/python3 "$here/delay.py" near far "$1"
+    await 30 forwarding || die "the delay did not start: $(<"$run/delay.out")"
+}
