@@ -1,7 +1,10 @@
 /* The last stage of reading a policy: what depends on more than one key. */
+#include "common/base/alloc.h"
 #include "common/policy/entry.h"
 #include "setup/policy/draft.h"
 #include "setup/policy/presets.h"
+
+enum { HTTPS_PORT = 443 };
 
 /* Only what the owner wrote is worth a warning. */
 static void warn(struct draft *draft, const char *key, const char *problem)
@@ -34,6 +37,30 @@ static void resolve_ports_mode(struct draft *draft)
 	if (holds_names(&policy->egress.deny))
 		warn(draft, "egress.deny", "holds names, which are NOT denied in ports mode: only addresses are");
 	strlist_free(&policy->egress.presets);
+}
+
+/* Whoever denies a forge by name would not expect git over SSH to go on working. */
+static void warn_of_other_ports(struct draft *draft)
+{
+	const struct policy *policy = &draft->policy;
+	AUTO_JSON json_t *denied = json_object();
+	struct egress_entry entry;
+	struct error unused;
+
+	for (size_t i = 0; i < policy->egress.deny.count; i++)
+		json_object_set_new(denied, policy->egress.deny.items[i], json_true());
+	for (size_t i = 0; i < policy->egress.allow.count; i++) {
+		const char *allowed = policy->egress.allow.items[i];
+
+		if (egress_entry_parse(allowed, &entry, &unused) < 0 || entry.kind != ENTRY_NAME ||
+		    entry.port == HTTPS_PORT || !json_object_get(denied, entry.name) ||
+		    json_object_get(denied, allowed))
+			continue;
+
+		AUTO_FREE char *problem = xasprintf("closes %s on port 443 only: %s stays open", entry.name, allowed);
+
+		warn(draft, "egress.deny", problem);
+	}
 }
 
 static int resolve_names_mode(struct draft *draft, struct error *err)
@@ -72,5 +99,7 @@ int draft_resolve(struct draft *draft, struct error *err)
 	}
 	strlist_sort(&policy->egress.allow);
 	strlist_sort(&policy->egress.deny);
+	if (policy->egress.mode == EGRESS_NAMES)
+		warn_of_other_ports(draft);
 	return 0;
 }
