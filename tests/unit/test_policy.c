@@ -150,6 +150,12 @@ TEST(a_change_is_wider_in_one_direction_only)
 	}
 }
 
+TEST(a_private_address_is_new_even_inside_an_allowed_network)
+{
+	assert_widenings("{'egress':{'allow':['0.0.0.0/0:80']}}", "{'egress':{'allow':['10.0.0.1:80']}}",
+			 "egress.allow gains 10.0.0.1:80");
+}
+
 TEST(another_comment_is_not_another_key)
 {
 	assert_widenings("{'agent':{'keys':['" RSA_KEY " a']}}", "{'agent':{'keys':['" RSA_KEY " b']}}", "");
@@ -185,6 +191,7 @@ int main(void)
 		cmocka_unit_test(unsafe_values_are_refused_by_name),
 		cmocka_unit_test(any_duration_reads_back),
 		cmocka_unit_test(a_change_is_wider_in_one_direction_only),
+		cmocka_unit_test(a_private_address_is_new_even_inside_an_allowed_network),
 		cmocka_unit_test(another_comment_is_not_another_key),
 		cmocka_unit_test(the_npm_preset_takes_one_public_host_from_the_box),
 	};

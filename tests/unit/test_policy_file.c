@@ -84,6 +84,8 @@ TEST(a_mistake_is_named_with_its_line)
 		  "p.conf:2: unknown key egress.alow. The nearest valid key is egress.allow" },
 		{ "egress = { allowed_hosts = []; };", "is egress.allow" },
 		{ "agent = { memory = \"1G\"; };", "is limits.memory" },
+		{ "\r\n", "p.conf is empty" },
+		{ "agent =\nadmin = {};", "p.conf:1: expected a value" },
 		{ "presets = [];", "is egress.presets" },
 		{ "extend = \"ports\";", "is extends" },
 		{ "egress = [];", "must be a group" },
@@ -138,7 +140,8 @@ TEST(a_file_overrides_what_it_extends_and_paths_are_relative_to_each_file)
 	struct error err;
 
 	assert_int_equal(file_make_directories("team", 0700, &err), 0);
-	put("team/keys", "\xef\xbb\xbf# the team\r\n\r\n" ED25519_KEY " a\r\n  " RSA_KEY);
+	put("team/keys", "\xef\xbb\xbf# the team\r\n\r\n" ED25519_KEY "\xc2\xa0"
+			 "a\r\n  " RSA_KEY);
 	put("team/root.conf", "extends = \"ports\"; egress = { ports = [ 80, 22 ]; }; limits = { tasks = 100; };");
 	put("team/base.conf", "extends = \"root.conf\"; agent = { keys = [ \"keys\" ]; };");
 	assert_same("egress = { ports = [ 8443 ]; }; extends = \"team/base.conf\";",
@@ -175,7 +178,7 @@ TEST(what_is_wider_than_it_looks_or_has_no_effect_is_warned_of)
 		{ "egress = { mode = \"ports\"; allow = [ \"a.example\" ]; };", "no effect in ports mode" },
 		{ "egress = { mode = \"ports\"; deny = [ \"a.example\" ]; };", "NOT denied" },
 		{ "egress = { presets = []; npm_registry = \"a.example\"; };", "without the npm preset" },
-		{ "", "sets nothing" },
+		{ "# nothing yet", "sets nothing" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -233,7 +236,7 @@ static void assert_reads_back(const char *text)
 TEST(odd_text_reads_back_from_what_is_shown)
 {
 	assert_reads_back(
-		"verify = { command = [ \"sh\", \"\\\"a\\\\x00\\n\\t# /* \\x1b \xc3\xa9\xe2\x80\xae\", \"\" ]; };"
+		"verify = { command = [ \"sh\", \"\\\"a\\\\x00\\n\\t# /* \\x1b \xc3\xa9\xe2\x80\x8b\", \"\" ]; };"
 		"inbound = { allow = [ 80, \"1-2/udp\" ]; }; baseline = { ignore = [ \"/a\\*b\" ]; };"
 		"egress = { allow = [ \"github.com\", \"[2001:db8::]/32:22\" ]; npm_registry = \"m.example\"; };");
 }

@@ -86,8 +86,14 @@ char *value_user(const char *text, struct error *err)
 char *value_public_key(const char *text, struct error *err)
 {
 	AUTO_PUBLIC_KEY struct public_key key = { 0 };
+	AUTO_FREE char *line = xstrdup(text);
 
-	if (public_key_parse(text, &key, err) < 0)
+	/* A key copied from a web page or a chat may have no-break spaces. */
+	for (char *space = line; (space = strstr(space, "\xc2\xa0"));) {
+		memmove(space, space + 1, strlen(space));
+		*space = ' ';
+	}
+	if (public_key_parse(line, &key, err) < 0)
 		return NULL;
 	/* Dropping from= or command= would let the key do more than its owner meant. */
 	if (*key.options)

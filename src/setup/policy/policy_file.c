@@ -4,6 +4,7 @@
  */
 #include "setup/policy/policy_file.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
@@ -54,6 +55,10 @@ static int read_text(struct chain *chain, const char *path, char **text, struct 
 
 	if (status == -ENOENT)
 		error_append(err, "A policy is a file, or one of default, ports and offline");
+	/* A failed copy of a strict policy must not pass for the default one. */
+	if (status == 0 && !(*text)[strspn(*text, " \t\n")])
+		return error_set(err, ERROR_POLICY, "%s is empty. To start a policy, save what `policy show` prints",
+				 path);
 	return status;
 }
 

@@ -22,6 +22,7 @@
 enum { DEPTH_MAX = 8, SETTINGS_MAX = 500, NAME_LENGTH_MAX = 64 };
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define VALUES "a value: true, false, a whole number, or text in double quotes"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 #define refuse(err, ...) error_set(err, ERROR_POLICY, __VA_ARGS__)
@@ -109,7 +110,7 @@ static int unexpected(const struct scanner *scanner, const char *wanted, struct 
 	if (!found)
 		return refuse(err, "expected %s, but the file ends", wanted);
 	if (found < ' ' || found > '~')
-		return refuse(err, "expected %s, not a character (0x%02x) that may be invisible", wanted, found);
+		return refuse(err, "expected %s, not a control or non-ASCII character (0x%02x)", wanted, found);
 	return refuse(err, "expected %s, not '%c'", wanted, found);
 }
 
@@ -119,7 +120,7 @@ static int scan_name(struct scanner *scanner, struct error *err)
 	AUTO_FREE char *name = xstrndup(scanner->at, length);
 
 	if (strspn(name, LETTERS) == 0)
-		return unexpected(scanner, "a key, as in egress = { mode = \"names\"; };", err);
+		return unexpected(scanner, "the name of a key or group", err);
 	if (scanner->at[length] == '.')
 		return refuse(err, "a key has no dot: it stands inside its group, as in egress = { allow = [ ]; };");
 	if (length > NAME_LENGTH_MAX || strcasecmp(name, "true") == 0 || strcasecmp(name, "false") == 0)
@@ -179,9 +180,12 @@ static int scan_word(struct scanner *scanner, struct error *err)
 	unsigned long long number = 0;
 
 	if (strspn(word, LETTERS "0123456789*/~.-") == 0)
-		return unexpected(scanner, "a value", err);
-	if (!numeric && strcasecmp(word, "true") != 0 && strcasecmp(word, "false") != 0)
-		return refuse(err, "a value is true, false, a whole number, or text in double quotes");
+		return unexpected(scanner, VALUES, err);
+	if (!numeric && strcasecmp(word, "true") != 0 && strcasecmp(word, "false") != 0) {
+		/* After a key with no value, this is the next line's key. */
+		scanner->line = in_list(scanner) ? scanner->line : scanner->out_line;
+		return refuse(err, "expected " VALUES);
+	}
 	if (numeric && !text_to_number(digits, INT32_MAX, &number))
 		return refuse(err, "this number is too large");
 	/* Later versions of libconfig read it as octal. */

@@ -14,6 +14,13 @@ struct comparison {
 	struct strlist *lines;
 };
 
+/* An allowed network does not open the private or metadata addresses in it, as an entry of their own would. */
+static bool entry_covers(const struct policy_key *key, const struct egress_entry *outer,
+			 const struct egress_entry *inner)
+{
+	return (inner->kind != ENTRY_ADDRESS || text_equal(key->name, "deny")) && egress_entry_covers(outer, inner);
+}
+
 static bool covers(const struct policy_key *key, const char *outer, const char *inner)
 {
 	struct egress_entry entries[2];
@@ -23,7 +30,7 @@ static bool covers(const struct policy_key *key, const char *outer, const char *
 	if (key->read == value_entry)
 		return egress_entry_parse(outer, &entries[0], &unused) == 0 &&
 		       egress_entry_parse(inner, &entries[1], &unused) == 0 &&
-		       egress_entry_covers(&entries[0], &entries[1]);
+		       entry_covers(key, &entries[0], &entries[1]);
 	return key->read == value_ports && port_range_parse(outer, &ranges[0], &unused) == 0 &&
 	       port_range_parse(inner, &ranges[1], &unused) == 0 && ranges[0].protocol == ranges[1].protocol &&
 	       ranges[0].first <= ranges[1].first && ranges[0].last >= ranges[1].last;
