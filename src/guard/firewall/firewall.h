@@ -4,11 +4,22 @@
 #include "common/base/error.h"
 #include "guard/names.h"
 
+#define FIREWALL_EGRESS_PATH CONFIG_DIRECTORY "/egress.json"
+
 /* The inbound half of the saved rules. Without this file, nothing inbound is filtered. */
 #define FIREWALL_INBOUND_PATH CONFIG_DIRECTORY "/inbound.json"
 
-/* Puts the saved rules into the kernel in one batch; under QUARANTINE_PATH the agent gets no network. */
+/* Holds the agent's name while its rules are loaded and it is not quarantined. PAM refuses it otherwise. */
+#define FIREWALL_READY_PATH RUN_DIRECTORY "/ready"
+
+/*
+ * Puts the saved rules into the kernel in one batch; under QUARANTINE_PATH the agent gets no network.
+ * Returns 1 if the kernel held something else, or 0. With damaged files it shuts the agent out, and fails.
+ */
 int firewall_load(struct error *err);
+
+/* 1 if firewall_load() would change nothing; 0 with the difference in err. */
+int firewall_is_current(struct error *err);
 
 /* ERROR_UNSUPPORTED, naming the feature, if this kernel could not take the rules. Changes nothing. */
 int firewall_check_kernel(struct error *err);

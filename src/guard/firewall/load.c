@@ -1,0 +1,107 @@
+/* Loading the saved rules. The ready file says that this worked, so every failure leaves the agent outside. */
+#include "guard/firewall/load.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "guard/commands.h"
+#include "guard/firewall/rules.h"
+
+#define LOCK_PATH RUN_DIRECTORY "/firewall.lock"
+
+int load_lock(struct error *err)
+{
+	if (file_make_directories(RUN_DIRECTORY, 0755, err) < 0)
+		return -EIO;
+
+	AUTO_CLOSE int lock = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+	if (lock < 0 || flock(lock, LOCK_EX) < 0)
+		return error_errno(err, "cannot lock %s", LOCK_PATH);
+	return take_fd(&lock);
+}
+
+static bool ready_file_is_right(const struct firewall_inputs *inputs)
+{
+	AUTO_BUFFER struct buffer present = { 0 };
+	AUTO_FREE char *wanted = xasprintf("%s\n", inputs->egress.user);
+	struct error ignored;
+
+	if (inputs->cut_off)
+		return !file_exists(FIREWALL_READY_PATH);
+	return file_read_optional(FIREWALL_READY_PATH, &present, &ignored) == 0 &&
+	       text_equal(buffer_text(&present), wanted);
+}
+
+static int swap_main_table(const struct firewall_inputs *inputs, struct error *err)
+{
+	AUTO_NETLINK struct mnl_socket *netlink = NULL;
+	AUTO_TABLE struct table table = { 0 };
+	struct port_set foreign;
+
+	rules_main(inputs, &table);
+	if (kernel_matches(&table, PART_ALL, err) == 1)
+		return 0;
+	inputs_foreign_udp_ports(inputs->egress.uid, &foreign);
+	if (netlink_open(0, &netlink, err) < 0 || kernel_swap(netlink, &table, &foreign, err) < 0)
+		return -EIO;
+	return 1;
+}
+
+int load_inputs(const struct firewall_inputs *inputs, struct error *err)
+{
+	const int swapped = swap_main_table(inputs, err);
+
+	if (swapped < 0 || inputs->cut_off) {
+		unlink(FIREWALL_READY_PATH);
+		return swapped;
+	}
+	if (ready_file_is_right(inputs))
+		return swapped;
+
+	AUTO_FREE char *line = xasprintf("%s\n", inputs->egress.user);
+
+	return file_replace(FIREWALL_READY_PATH, line, strlen(line), FILE_MODE(0644), err) < 0 ? -EIO : swapped;
+}
+
+int firewall_load(struct error *err)
+{
+	AUTO_FIREWALL_INPUTS struct firewall_inputs inputs = { 0 };
+	struct error damage;
+	/* A full /run must not keep the rules out. The lock only orders loaders, and hold puts their races right. */
+	AUTO_CLOSE UNUSED int lock = load_lock(err);
+	const bool damaged = inputs_read(&inputs, &damage) < 0;
+	const int swapped = load_inputs(&inputs, err);
+
+	if (swapped < 0 || !damaged)
+		return swapped;
+	*err = damage;
+	return -EINVAL;
+}
+
+int firewall_is_current(struct error *err)
+{
+	AUTO_FIREWALL_INPUTS struct firewall_inputs inputs = { 0 };
+	AUTO_TABLE struct table table = { 0 };
+
+	if (inputs_read(&inputs, err) < 0)
+		return 0;
+	rules_main(&inputs, &table);
+
+	const int matches = kernel_matches(&table, PART_ALL, err);
+
+	if (matches != 1 || ready_file_is_right(&inputs))
+		return matches;
+	error_format(err, ERROR_SYSTEM, "%s does not say whether the agent may log in", FIREWALL_READY_PATH);
+	return 0;
+}
+
+int command_load(int argc, UNUSED char **argv, struct error *err)
+{
+	if (argc > 0)
+		return error_set(err, ERROR_USAGE, "load takes no arguments");
+	return firewall_load(err) < 0 ? -EIO : EXIT_OK;
+}

@@ -1,0 +1,10 @@
+/* The parts of firewall_load() that hold and the self-test use by themselves. */
+#pragma once
+
+#include "guard/firewall/inputs.h"
+
+/* Waits until nobody else is loading, and returns a descriptor that keeps it so until it is closed. */
+int load_lock(struct error *err);
+
+/* Brings the main table and the ready file into line with inputs, under the lock. 1 if the table differed. */
+int load_inputs(const struct firewall_inputs *inputs, struct error *err);

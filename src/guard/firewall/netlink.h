@@ -1,0 +1,40 @@
+/* The conversation with nf_tables: transactions one way, dumps the other. */
+#pragma once
+
+#include <libmnl/libmnl.h>
+
+#include "common/base/buffer.h"
+#include "common/base/error.h"
+
+#define AUTO_NETLINK CLEANUP(netlink_close)
+
+/* groups is 0, or the bits of the events to be told of. */
+int netlink_open(unsigned groups, struct mnl_socket **netlink, struct error *err);
+void netlink_close(struct mnl_socket **netlink);
+
+/* Messages that the kernel takes all together or not at all. All zeroes is an empty batch. */
+struct batch {
+	struct buffer messages;
+	struct nlmsghdr *open; /* the one being filled in */
+	uint32_t count;
+};
+
+#define AUTO_BATCH CLEANUP(batch_free)
+
+enum { BATCH_MESSAGE_MAX = 8192 };
+
+void batch_free(struct batch *batch);
+
+/* A new message of the inet family, with room for BATCH_MESSAGE_MAX bytes until the next call. */
+struct nlmsghdr *batch_add(struct batch *batch, uint16_t type, uint16_t flags);
+
+enum batch_mode { BATCH_COMMIT, BATCH_REHEARSE };
+
+/* A rehearsal is checked in full and then thrown away. Returns the kernel's own errno. */
+int batch_send(struct mnl_socket *netlink, struct batch *batch, enum batch_mode mode, struct error *err);
+
+/*
+ * Calls back for each object of a type; table, unless NULL, narrows a dump of rules. A dump that a
+ * transaction cut into is -EINTR, and the caller starts again.
+ */
+int netlink_dump(uint16_t type, uint16_t family, const char *table, mnl_cb_t each, void *context, struct error *err);
