@@ -14,5 +14,4 @@ guard_command command_gate;
 guard_command command_denials;
 guard_command command_selftest;
 guard_command command_checks;
-guard_command command_probe;
 guard_command command_job;

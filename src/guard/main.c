@@ -15,7 +15,6 @@
 #pragma weak command_denials
 #pragma weak command_selftest
 #pragma weak command_checks
-#pragma weak command_probe
 #pragma weak command_job
 
 static const struct {
@@ -32,7 +31,6 @@ static const struct {
 	{ "load", command_load, "load the saved firewall rules" },
 	{ "hold", command_hold, "keep the firewall rules in place" },
 	{ "gate", command_gate, "pass the agent's DNS and TCP by name" },
-	{ "probe", command_probe, "make the self-test's attempts, in the agent's slice" },
 	{ "job", command_job, "keep the output and status of a detached run" },
 };
 

@@ -14,6 +14,8 @@
 
 enum { LOCK_WAIT_MS = 30 * 60 * 1000, LOCK_POLL_MS = 20, LOCK_NOTICE_MS = 5000 };
 
+static int held = -1;
+
 bool request_send(const struct request *request, json_t *message)
 {
 	AUTO_FREE char *line = wire_encode(message);
@@ -39,7 +41,6 @@ bool request_item(struct request *request, json_t *item)
 
 int request_lock_box(struct request *request, struct error *err)
 {
-	static int held = -1;
 	const int64_t deadline = clock_ms() + LOCK_WAIT_MS;
 	int64_t next_notice = clock_ms() + 500;
 
@@ -67,4 +68,9 @@ int request_lock_box(struct request *request, struct error *err)
 	}
 	held = take_fd(&fd);
 	return 0;
+}
+
+void request_unlock_box(void)
+{
+	cleanup_close(&held);
 }

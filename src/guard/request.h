@@ -23,5 +23,6 @@ bool request_item(struct request *request, json_t *item);
 /* Sends any message, and takes the reference. */
 bool request_send(const struct request *request, json_t *message);
 
-/* Waits until no other run is changing the box, and keeps others out until this process ends. */
+/* Waits until no other run is changing the box, and keeps others out until request_unlock_box() or exit. */
 int request_lock_box(struct request *request, struct error *err);
+void request_unlock_box(void);

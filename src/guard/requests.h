@@ -18,3 +18,4 @@ request_handler request_rescue;
 request_handler request_renew;
 request_handler request_secret;
 request_handler request_reset;
+request_handler request_repo;

@@ -1,5 +1,6 @@
 /* The guard's side of the exec channel: read a request, answer it, until the laptop hangs up. */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "common/base/text.h"
@@ -23,6 +24,10 @@
 #pragma weak request_secret
 #pragma weak request_reset
 
+#pragma weak request_repo
+
+enum { SILENCE_MS = 60000 };
+
 static const struct {
 	const char *op;
 	request_handler *handle;
@@ -42,6 +47,7 @@ static const struct {
 	{ "renew", request_renew },
 	{ "secret", request_secret },
 	{ "reset", request_reset },
+	{ "repo", request_repo },
 };
 
 static int dispatch(struct request *request, struct error *err)
@@ -66,6 +72,20 @@ static void answer(json_t *message, int output)
 		request_send(&request, json_pack("{s:O}", "result", result));
 }
 
+/* A link can die without a word, and the box must not stay locked or half closed for its sake. */
+static int wait_for_input(struct error *err)
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+
+	if (poll(&input, 1, SILENCE_MS) != 0)
+		return 0;
+
+	const int status = undo_abandon(err);
+
+	request_unlock_box();
+	return status;
+}
+
 static int converse(int output, struct error *err)
 {
 	AUTO_WIRE_READER struct wire_reader reader = { 0 };
@@ -81,6 +101,9 @@ static int converse(int output, struct error *err)
 			answer(message, output);
 			continue;
 		}
+
+		if (wait_for_input(err) < 0)
+			return -EIO;
 
 		const ssize_t got = read(STDIN_FILENO, block, sizeof(block));
 

@@ -10,6 +10,7 @@ struct converge {
 	bool dry;
 	json_t *steps; /* an array that gets {"id","status","changes","notes"} for each; may be NULL */
 	bool armed;    /* set if the box waits for a commit */
+	bool reboot_due;
 };
 
 /* Updates "managed" in the record, also on failure; the caller holds its lock and saves it. */

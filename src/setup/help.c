@@ -3,10 +3,10 @@
 #include <curl/curl.h>
 #include <jansson.h>
 #include <libconfig.h>
-#include <libssh/libssh.h>
 #include <nettle/version.h>
 
 #include "common/base/alloc.h"
+#include "setup/ssh/library.h"
 
 void help_overview(const struct verb *const *verbs)
 {

@@ -28,6 +28,14 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 	buffer_add(buffer, text, strlen(text));
 }
 
+void buffer_add_line(struct buffer *buffer, const char *line)
+{
+	if (buffer->length > 0 && buffer->data[buffer->length - 1] != '\n')
+		buffer_add_text(buffer, "\n");
+	buffer_add_text(buffer, line);
+	buffer_add_text(buffer, "\n");
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list arguments;

@@ -16,6 +16,8 @@ struct buffer {
 void buffer_free(struct buffer *buffer);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add_text(struct buffer *buffer, const char *text);
+/* Adds the line and a newline, after ending any line that is open. */
+void buffer_add_line(struct buffer *buffer, const char *line);
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* Removes up to length bytes from the front. */

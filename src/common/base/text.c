@@ -156,3 +156,15 @@ char *text_shell_quote(const char *word)
 	buffer_add_text(&out, "'");
 	return buffer_take(&out);
 }
+
+char *text_shell_line(const char *const *words)
+{
+	struct buffer line = { 0 };
+
+	for (; *words; words++) {
+		AUTO_FREE char *word = text_shell_quote(*words);
+
+		buffer_printf(&line, "%s%s", line.length > 0 ? " " : "", word);
+	}
+	return buffer_take(&line);
+}

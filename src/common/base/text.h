@@ -26,3 +26,6 @@ char *text_decode(const char *encoded);
 
 /* One word for a POSIX shell, fish or csh. Every word of a remote command line goes through this. */
 char *text_shell_quote(const char *word);
+
+/* A NULL-terminated list of words, each quoted, as one command line. */
+char *text_shell_line(const char *const *words);

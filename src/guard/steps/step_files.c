@@ -246,7 +246,7 @@ int step_line(struct step_run *run, const char *path, const char *line, struct e
 	strlist_split(&lines, buffer_text(&text), "\n");
 	if (strlist_has(&lines, line))
 		return 0;
-	buffer_printf(&text, "%s%s\n", text.length == 0 || text_ends(text.data, "\n") ? "" : "\n", line);
+	buffer_add_line(&text, line);
 	return step_edit(run, path, buffer_text(&text), err);
 }
 

@@ -3,6 +3,7 @@
  * it has been made, so a run that stops half-way leaves it for the next.
  */
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "guard/names.h"
 #include "guard/steps/step.h"
 #include "guard/system/unit.h"
@@ -66,6 +67,25 @@ int step_unit(struct step_run *run, const char *name, const char *const *variabl
 	const int linked = step_link(run, link, path, err);
 
 	return linked < 0 ? linked : written || linked;
+}
+
+int step_unit_enabled(struct step_run *run, const char *name, const char *wanted_by, struct error *err)
+{
+	AUTO_FREE char *link = enabling_link(name, wanted_by);
+	AUTO_FREE char *mask = xasprintf(UNIT_DIRECTORY "/%s", name);
+	AUTO_FREE char *real = realpath(link, NULL);
+	AUTO_FREE char *masked = realpath(mask, NULL);
+
+	if (real && !(masked && text_equal(masked, "/dev/null")))
+		return 0;
+	if (!step_change(run, "enable %s", name))
+		return 1;
+	if (step_command(run, &(struct process){ .argv = ARGV("systemctl", "--no-reload", "unmask", "--", name) },
+			 ARGV(mask), err) < 0 ||
+	    step_command(run, &(struct process){ .argv = ARGV("systemctl", "--no-reload", "enable", "--", name) },
+			 ARGV(link), err) < 0)
+		return -EIO;
+	return owe(run, RELOAD, err) < 0 ? -EIO : 1;
 }
 
 int step_unit_running(struct step_run *run, const char *name, bool restart, struct error *err)

@@ -30,16 +30,14 @@
 #pragma weak step_ssh_undo
 #pragma weak step_firewall_inbound
 #pragma weak step_ssh_server
-#pragma weak policy_free
-#pragma weak policy_from_json
 
 static const struct step *const steps[] = {
-	&step_guard_install,	&step_system_packages, &step_system_auto_upgrades, &step_system_sysctl,
-	&step_admin_user,	&step_agent_user,      &step_agent_jobs,	   &step_system_homes,
-	&step_system_processes, &step_system_access,   &step_policy_store,	   &step_broker_service,
-	&step_gate_service,	&step_firewall_routes, &step_firewall_egress,	   &step_agent_limits,
-	&step_agent_workspace,	&step_agent_tools,     &step_selftest_timer,	   &step_ssh_undo,
-	&step_firewall_inbound, &step_ssh_server,
+	&step_system_cloud_init, &step_guard_install,	 &step_system_packages, &step_system_auto_upgrades,
+	&step_system_sysctl,	 &step_admin_user,	 &step_agent_user,	&step_agent_jobs,
+	&step_system_homes,	 &step_system_processes, &step_system_access,	&step_policy_store,
+	&step_broker_service,	 &step_gate_service,	 &step_firewall_routes, &step_firewall_egress,
+	&step_agent_limits,	 &step_agent_workspace,	 &step_agent_tools,	&step_selftest_timer,
+	&step_ssh_undo,		 &step_firewall_inbound, &step_admin_keys,	&step_ssh_server,
 };
 
 static const char *status_of(const struct step_run *run, int outcome)
@@ -104,6 +102,8 @@ int request_steps(struct request *request, struct error *err)
 	strlist_free(&run.units);
 	if (status < 0 && run.phase == PHASE_CLOSE && !run.dry)
 		undo_after_failure(err);
+	if (run.phase == PHASE_CLOSE && !undo_is_armed())
+		request_unlock_box();
 	json_object_set_new(request->result, "armed", json_boolean(undo_is_armed()));
 	return status;
 }

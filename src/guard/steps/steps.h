@@ -3,6 +3,7 @@
 
 #include "guard/steps/step.h"
 
+extern const struct step step_system_cloud_init;
 extern const struct step step_guard_install;
 extern const struct step step_system_packages;
 extern const struct step step_system_auto_upgrades;
@@ -24,4 +25,5 @@ extern const struct step step_agent_tools;
 extern const struct step step_selftest_timer;
 extern const struct step step_ssh_undo;
 extern const struct step step_firewall_inbound;
+extern const struct step step_admin_keys;
 extern const struct step step_ssh_server;

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
@@ -19,7 +20,7 @@ enum passwd_field {
 	FIELD_COUNT
 };
 
-enum { GETENT_NOT_FOUND = 2 };
+enum { GETENT_NOT_FOUND = 2, FIRST_PERSON = 1000, NOBODY = 65534 };
 
 static bool copy_field(char *into, size_t size, const char *field)
 {
@@ -50,6 +51,22 @@ bool account_parse(const char *line, struct account *account)
 	parsed.gid = (gid_t)gid;
 	*account = parsed;
 	return true;
+}
+
+bool account_is_person(const struct account *account)
+{
+	return account->uid >= FIRST_PERSON && account->uid != NOBODY;
+}
+
+bool account_owns_home(const struct account *account)
+{
+	AUTO_FREE char *usual = xasprintf("/home/%s", account->name);
+	const char *last = strrchr(account->home, '/');
+	struct stat status;
+
+	if (account->home[0] != '/' || last == account->home)
+		return false;
+	return text_equal(account->home, usual) || stat(account->home, &status) < 0 || status.st_uid == account->uid;
 }
 
 int account_find(const char *name, struct account *account, struct error *err)

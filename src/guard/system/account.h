@@ -23,6 +23,12 @@ struct account {
 /* Reads one line in the form of /etc/passwd. */
 bool account_parse(const char *line, struct account *account);
 
+/* True for the uids that useradd gives to people. */
+bool account_is_person(const struct account *account);
+
+/* True if the home is the user's own to close: missing, theirs, or /home/NAME; never one such as / or /srv. */
+bool account_owns_home(const struct account *account);
+
 /* -ENOENT if there is no such user. */
 int account_find(const char *name, struct account *account, struct error *err);
 

@@ -89,7 +89,9 @@ static void show_last_line(void *context, const char *output)
 	watch->next_notice = clock_ms() + NOTICE_MS;
 }
 
-static int run_tool(struct step_run *run, const char *doing, const char *const *argv, struct error *err)
+/* A package's list of files appearing is how diff learns that we installed it. */
+static int run_tool(struct step_run *run, const char *doing, const char *const *argv, const struct strlist *installing,
+		    struct error *err)
 {
 	struct watch watch = { run, doing, clock_ms() + NOTICE_MS };
 	const struct process process = { .argv = argv,
@@ -98,10 +100,14 @@ static int run_tool(struct step_run *run, const char *doing, const char *const *
 					 .tick = show_last_line,
 					 .context = &watch };
 
+	AUTO_STRLIST struct strlist lists = { 0 };
+
+	for (size_t i = 0; installing && i < installing->count; i++)
+		strlist_addf(&lists, "/var/lib/dpkg/info/%s.list", installing->items[i]);
 	if (wait_for_locks(run, err) < 0)
 		return -EBUSY;
 	request_progress(run->request, "%s", doing);
-	return process_check(&process, NULL, err) < 0 ? error_wrap(err, "%s", doing) : 0;
+	return step_command(run, &process, strlist_argv(&lists), err) < 0 ? error_wrap(err, "%s", doing) : 0;
 }
 
 static int apt_get(struct step_run *run, const char *doing, const char *const *words, const struct strlist *names,
@@ -114,7 +120,7 @@ static int apt_get(struct step_run *run, const char *doing, const char *const *w
 				   "-oDPkg::Options::=--force-confold", "-oAPT::Cmd::Pattern-Only=true"));
 	strlist_extend(&argv, words);
 	strlist_extend(&argv, names ? strlist_argv(names) : NULL);
-	return run_tool(run, doing, strlist_argv(&argv), err);
+	return run_tool(run, doing, strlist_argv(&argv), names, err);
 }
 
 /* Finishes what an interrupted dpkg left and fetches the lists, once for each process. */
@@ -129,7 +135,7 @@ static int get_ready(struct step_run *run, struct error *err)
 		return -EIO;
 	if (journal.count > 0 && step_change(run, "finish an interrupted installation") &&
 	    run_tool(run, "finishing an interrupted installation",
-		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), err) < 0)
+		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), NULL, err) < 0)
 		return -EIO;
 	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) < 0) {
 		if (err->code == ERROR_BUSY)

@@ -60,6 +60,7 @@ int guard_files_load(struct guard_files *files, struct error *err)
 		strlist_add(&places, chosen);
 	} else {
 		strlist_add(&places, beside);
+		strlist_addf(&places, "%s/../lib/agentbox", beside);
 		strlist_add_once(&places, PKGLIBDIR);
 	}
 	for (size_t i = 0; i < places.count && files->count == 0; i++)

@@ -21,6 +21,6 @@ struct guard_files {
 /* Keeps argv[0], which must outlive every other call. */
 void guard_file_set_program(const char *argv0);
 
-/* Reads those in $AGENTBOX_GUARD_DIR, or else beside this program, or else where make install put them. */
+/* Reads those in $AGENTBOX_GUARD_DIR, or else beside this program, or else where make install puts them. */
 int guard_files_load(struct guard_files *files, struct error *err);
 void guard_files_free(struct guard_files *files);

@@ -4,6 +4,7 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 #include "setup/command.h"
+#include "setup/ssh/session.h"
 #include "setup/store/record.h"
 
 struct remote;
@@ -32,3 +33,7 @@ int remote_call(struct remote *remote, const struct remote_request *request, jso
 
 /* The digest of the guard that is running there. */
 const char *remote_guard_digest(const struct remote *remote);
+
+/* Starts the guard over a session that has logged in, and takes the session over. label starts its progress lines. */
+int remote_start(struct session *session, const char *label, struct remote **remote, struct error *err);
+const struct session *remote_session(const struct remote *remote);

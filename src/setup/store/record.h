@@ -23,7 +23,8 @@ struct record {
 	char *name;
 	char *directory;
 	json_t *json;
-	int lock; /* a descriptor, or 0 */
+	bool stored; /* it was read from disk */
+	int lock;    /* a descriptor, or 0 */
 };
 
 #define AUTO_RECORD CLEANUP(record_free)
@@ -41,6 +42,10 @@ int record_list(struct strlist *names, struct error *err);
 
 /* Reads the record with this name or address. Without one: -ENOENT, as ERROR_USAGE. */
 int record_open(const char *box, struct record *record, struct error *err);
+
+/* The same, by name alone, or by address alone; port 0 is any. */
+int record_open_name(const char *name, struct record *record, struct error *err);
+int record_open_at(const char *host, unsigned port, struct record *record, struct error *err);
 
 /* A record that is not on disk until record_save(). */
 int record_new(const char *name, struct record *record, struct error *err);

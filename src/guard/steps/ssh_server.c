@@ -1,0 +1,115 @@
+/* Key-only SSH, without root or weak algorithms, and the agent's narrower kind of login. */
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "guard/names.h"
+#include "guard/steps/steps.h"
+#include "guard/system/sshd.h"
+
+static void add_address(const struct sockaddr *address, struct strlist *addresses)
+{
+	const struct in_addr *v4 = &((const struct sockaddr_in *)address)->sin_addr;
+	const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
+	char text[INET6_ADDRSTRLEN];
+
+	if (address->sa_family == AF_INET && ntohl(v4->s_addr) >> 24 != IN_LOOPBACKNET)
+		strlist_add(addresses, inet_ntop(AF_INET, v4, text, sizeof(text)));
+	/* sshd sees a link-local address with its interface attached, which no pattern matches. */
+	if (address->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(v6))
+		strlist_add(addresses, inet_ntop(AF_INET6, v6, text, sizeof(text)));
+}
+
+static int own_addresses(struct step_run *run, char **pattern, struct error *err)
+{
+	AUTO_STRLIST struct strlist addresses = { 0 };
+	AUTO_FREE char *client = sshd_connection(SSHD_CLIENT_ADDRESS);
+	struct ifaddrs *interfaces = NULL;
+
+	if (getifaddrs(&interfaces) < 0)
+		return error_errno(err, "cannot list the box's addresses");
+	strlist_extend(&addresses, ARGV("127.0.0.0/8", "::1"));
+	for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
+		if (interface->ifa_addr)
+			add_address(interface->ifa_addr, &addresses);
+	freeifaddrs(interfaces);
+	strlist_sort(&addresses);
+	if (client && (strlist_has(&addresses, client) || text_starts(client, "127."))) {
+		strlist_addf(&addresses, "!%s", client);
+		step_note(run,
+			  "You log in through a tunnel that ends at %s on the box, so sshd still accepts that "
+			  "address; only the firewall keeps the agent from it.",
+			  client);
+	}
+	*pattern = strlist_join(&addresses, ",");
+	return 0;
+}
+
+/* An sshd_config from before drop-ins, or one written by hand, never reads ours. */
+static int include_drop_in(struct step_run *run, struct error *err)
+{
+	AUTO_BUFFER struct buffer config = { 0 };
+	AUTO_STRLIST struct strlist lines = { 0 };
+
+	if (file_read(SSHD_CONFIG_PATH, FILE_CONFIG_MAX, &config, err) < 0)
+		return -EIO;
+	strlist_split(&lines, buffer_text(&config), "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		const char *line = text_trim(lines.items[i]);
+
+		if (strncasecmp(line, "Include", strlen("Include")) == 0 &&
+		    (strstr(line, "sshd_config.d/*") || strstr(line, SSHD_DROP_IN_DIRECTORY "/00-agentbox.conf")))
+			return 0;
+	}
+
+	/* A pattern, so that sshd still starts when the file is gone. */
+	AUTO_FREE char *text = xasprintf("Include %s*\n%s", SSHD_DROP_IN_PATH, buffer_text(&config));
+
+	return step_edit(run, SSHD_CONFIG_PATH, text, err);
+}
+
+static int write_drop_in(struct step_run *run, struct error *err)
+{
+	AUTO_FREE char *addresses = NULL;
+
+	if (own_addresses(run, &addresses, err) < 0)
+		return -EIO;
+	return step_template(run, SSHD_DROP_IN_PATH, "sshd.conf",
+			     VARIABLES("own_addresses", addresses, "agent", run->policy->agent.user, "agent_keys",
+				       AGENT_KEYS_PATH, "forwarding", run->policy->agent.forwarding ? "yes" : "no"),
+			     0644, err);
+}
+
+static int confirm(const struct policy *policy, struct error *err)
+{
+	AUTO_STRLIST struct strlist problems = { 0 };
+
+	if (sshd_audit(policy, &problems, err) < 0)
+		return -EIO;
+	if (problems.count == 0)
+		return 0;
+
+	AUTO_FREE char *list = strlist_join(&problems, "; ");
+
+	return error_set(err, ERROR_STEP, "sshd would not follow our settings: %s. Remove that and run apply again",
+			 list);
+}
+
+static int converge(struct step_run *run, struct error *err)
+{
+	const int included = include_drop_in(run, err);
+	const int written = included < 0 ? included : write_drop_in(run, err);
+	const bool changed = included > 0 || written > 0;
+
+	if (written < 0)
+		return written;
+	if (changed && !step_change(run, "reload sshd"))
+		return 0;
+	if (confirm(run->policy, err) < 0)
+		return -EINVAL;
+	return changed ? sshd_reload(run->distro, true, err) : 0;
+}
+
+const struct step step_ssh_server = { "ssh.server", PHASE_CLOSE, converge };

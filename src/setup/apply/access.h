@@ -1,0 +1,25 @@
+/* Getting into a box for an apply, and proving that the owner still can. */
+#pragma once
+
+#include "setup/apply/apply.h"
+#include "setup/ssh/remote.h"
+
+struct access {
+	struct route route;
+	struct remote *remote;
+	bool as_admin; /* the recorded admin logged in, with a key */
+	char *pin;     /* the host key that the box will still show once it is hardened */
+};
+
+#define AUTO_ACCESS CLEANUP(access_free)
+
+void access_free(struct access *access);
+
+/* Logs in as the recorded admin, or else as the destination's user, and starts the guard. */
+int access_open(const struct apply_job *job, struct access *access, struct error *err);
+
+/* Refuses an unsupported box, sets the pin, and fills in the policy's admin and login keys. */
+int access_inspect(const struct apply_job *job, struct access *access, struct policy *policy, struct error *err);
+
+/* A new connection and login as the admin, with a key and sudo. Once closed, only keys may be on offer. */
+int access_prove(const struct access *access, const struct policy *policy, bool closed, struct error *err);

@@ -1,0 +1,137 @@
+#include "setup/ssh/session.h"
+
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/policy/public_key.h"
+#include "setup/ssh/host_key.h"
+
+void session_close(struct session *session)
+{
+	if (session->ssh) {
+		ssh_disconnect(session->ssh);
+		ssh_free(session->ssh);
+	}
+	free(session->user);
+	free(session->host_key);
+	free(session->login_key);
+	*session = (struct session){ 0 };
+}
+
+int trust_for(const struct command *command, const struct record *record, struct trust *trust, struct error *err)
+{
+	static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	const char *fingerprint = command_option(command, "--host-key");
+	const char *pin = json_get_string(record->json, "host_key");
+
+	if (fingerprint && (!text_starts(fingerprint, "SHA256:") || strlen(fingerprint) != FINGERPRINT_SIZE - 1 ||
+			    fingerprint[strlen("SHA256:") + strspn(fingerprint + strlen("SHA256:"), base64)]))
+		return error_set(err, ERROR_USAGE,
+				 "--host-key takes a fingerprint as ssh-keygen -l prints it: SHA256:...");
+	*trust = (struct trust){ .fingerprint = fingerprint, .pin = *pin ? pin : NULL };
+	return 0;
+}
+
+static bool configure(ssh_session ssh, const struct route *route, const char *algorithms)
+{
+	const unsigned port = route->port;
+	const long timeout = route->timeout_s;
+	const int on = 1;
+	const bool off = false;
+	AUTO_BUFFER struct buffer proxy = { 0 };
+
+	/* libssh would expand the % tokens a second time. */
+	for (const char *at = route->proxy_command; at && *at; at++)
+		buffer_add(&proxy, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
+
+	/* Without a timeout libssh can hang for minutes, and without NODELAY a login takes twice as long. */
+	return ssh_options_set(ssh, SSH_OPTIONS_PROCESS_CONFIG, &off) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_HOST, route->host) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_PORT, &port) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_USER, route->user) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_TIMEOUT, &timeout) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_NODELAY, &on) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_HOSTKEYS, algorithms) == 0 &&
+	       (!proxy.data || ssh_options_set(ssh, SSH_OPTIONS_PROXYCOMMAND, proxy.data) == 0);
+}
+
+static int exchange_keys(const struct route *route, const char *algorithms, struct session *session, struct error *err)
+{
+	ssh_key key = NULL;
+
+	session_close(session);
+	session->user = xstrdup(route->user);
+	session->ssh = ssh_new();
+	if (!session->ssh)
+		return error_set(err, ERROR_SYSTEM, "cannot start libssh");
+	if (!configure(session->ssh, route, algorithms) || ssh_connect(session->ssh) != SSH_OK ||
+	    ssh_get_server_publickey(session->ssh, &key) != SSH_OK)
+		return error_set(err, ERROR_CONNECT, "cannot connect to %s port %u%s: %s", route->host, route->port,
+				 route->proxy_command ? " through its proxy" : "", ssh_get_error(session->ssh));
+	session->host_key = key_to_text(key);
+	ssh_key_free(key);
+	return session->host_key ? 0
+				 : error_set(err, ERROR_HOST_KEY, "the host key is of a kind that libssh cannot use");
+}
+
+static bool has_fingerprint(const struct session *session, const char *wanted)
+{
+	AUTO_FREE char *shown = key_fingerprint(session->host_key);
+
+	return text_equal(shown, wanted);
+}
+
+/* A fingerprint does not say which of the server's keys it is of. */
+static void look_for_fingerprint(const struct route *route, const char *wanted, struct session *session)
+{
+	static const char *const kinds[][2] = {
+		{ "ssh-ed25519", "ssh-ed25519" },
+		{ "ecdsa-", "ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521" },
+		{ "ssh-rsa", "rsa-sha2-512,rsa-sha2-256" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds) && !has_fingerprint(session, wanted); i++) {
+		AUTO_SESSION struct session other = { 0 };
+		struct error ignored;
+
+		if (text_starts(session->host_key, kinds[i][0]) ||
+		    exchange_keys(route, kinds[i][1], &other, &ignored) < 0 || !has_fingerprint(&other, wanted))
+			continue;
+		session_close(session);
+		*session = other;
+		other = (struct session){ 0 };
+	}
+}
+
+int session_connect(const struct route *route, const struct trust *trust, struct session *session, struct error *err)
+{
+	AUTO_KNOWN_HOSTS struct known_hosts known = { 0 };
+	AUTO_SESSION struct session made = { 0 };
+
+	if (known_hosts_read(route, &known, err) < 0)
+		return -EIO;
+
+	AUTO_FREE char *algorithms = host_key_algorithms(trust, &known);
+
+	if (exchange_keys(route, algorithms, &made, err) < 0)
+		return -EIO;
+	if (trust->fingerprint)
+		look_for_fingerprint(route, trust->fingerprint, &made);
+	if (host_key_check(route, trust, &known, made.host_key, err) < 0)
+		return -EINVAL;
+	*session = made;
+	made = (struct session){ 0 };
+	return 0;
+}
+
+int session_methods(struct session *session, unsigned *methods, struct error *err)
+{
+	const int answer = ssh_userauth_none(session->ssh, NULL);
+
+	if (answer == SSH_AUTH_ERROR || answer == SSH_AUTH_AGAIN)
+		return error_set(err, ERROR_CONNECT, "the server ended the login: %s", ssh_get_error(session->ssh));
+	session->logged_in = answer == SSH_AUTH_SUCCESS;
+	*methods = session->logged_in ? SSH_AUTH_METHOD_NONE : (unsigned)ssh_userauth_list(session->ssh, NULL);
+	return 0;
+}
