@@ -1,15 +1,13 @@
 #include "guard/egress/log_writer.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/wire/wire.h"
 #include "guard/egress/log_files.h"
+#include "guard/egress/log_lines.h"
 
 enum { KINDS_MAX = 64 };
 
@@ -77,21 +75,9 @@ json_t *log_event_to_json(const struct log_event *event, const char *source)
 	return line;
 }
 
-/* The file is opened for each line, which the rate makes cheap, so that removing it does no harm. */
 static void append(const struct log_writer *writer, const json_t *line)
 {
-	AUTO_FREE char *text = wire_encode(line);
-	AUTO_CLOSE int fd = open(writer->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return;
-	if ((status.st_mode & 07777) != 0644)
-		fchmod(fd, 0644);
-	/* Half a line, on a full disk, would spoil the next one too. */
-	if (file_write_all(fd, text, strlen(text)) < 0 && ftruncate(fd, status.st_size) < 0)
-		return;
-	if (status.st_size >= LOG_FILE_MAX) {
+	if (log_lines_append(writer->path, line) >= LOG_FILE_MAX) {
 		AUTO_FREE char *older = xasprintf("%s" OLDER_LOG_SUFFIX, writer->path);
 
 		rename(writer->path, older);

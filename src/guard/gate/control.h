@@ -1,7 +1,7 @@
 /*
  * The gate's socket for root. A message is one JSON object, and each request gets one answer:
  *
- *   {"op":"status"}                 {"config":digest,"outdated":bool,"connections":N,"limit":N}, after the gate
+ *   {"op":"status"}                 {"settings":digest,"outdated":bool,"connections":N,"limit":N}, after the gate
  *                                   has read its file again if that changed, and has written out its log
  *   {"op":"name","address":TEXT}    {"name":the name that was last resolved to it, or ""}
  *   {"op":"watch"}                  as status; the events of rehearsals follow, each with its "source_port"

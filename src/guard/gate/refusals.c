@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "guard/egress/log_files.h"
 #include "guard/egress/log_writer.h"
@@ -17,10 +16,26 @@
 
 enum { COPIED_BYTES = 128, BATCH_MAX = 64, NAME_PATIENCE_MS = 50, NAME_PAUSE_MS = 5000, RECEIVE_SIZE = 8192 };
 
+/* The prefixes that the firewall's rules give. */
+static const struct cause {
+	const char *prefix;
+	const char *reason;
+	bool liftable; /* by an allow entry, if the packet is TCP */
+} causes[] = {
+	{ "port", "port not listed", true },
+	{ "protocol", "only TCP is allowed", false },
+	{ "dns", "not the box's resolver", false },
+	{ "private", "private address", true },
+	{ "metadata", "metadata address", false },
+	{ "denied", "on the deny list", true },
+	{ "loopback", "another user's listener", true },
+	{ "quarantine", "quarantine", false },
+	{ NULL, "refused by the firewall", false },
+};
+
 struct watch {
 	struct mnl_socket *socket;
 	struct log_writer *log;
-	struct strlist reasons; /* every prefix met so far: the rules have a handful */
 	int64_t ask_gate_after;
 };
 
@@ -88,29 +103,32 @@ static void ask_name(struct watch *watch, const struct prefix *address, char nam
 		watch->ask_gate_after = clock_ms() + NAME_PAUSE_MS;
 }
 
-static const char *keep_reason(struct watch *watch, const char *prefix)
+static const struct cause *cause_of(const char *prefix)
 {
-	for (size_t i = 0; i < watch->reasons.count; i++)
-		if (strcmp(watch->reasons.items[i], prefix) == 0)
-			return watch->reasons.items[i];
-	strlist_add(&watch->reasons, prefix);
-	return watch->reasons.items[watch->reasons.count - 1];
+	size_t i = 0;
+
+	while (causes[i].prefix && strcmp(causes[i].prefix, prefix) != 0)
+		i++;
+	return &causes[i];
 }
 
 static int on_packet(const struct nlmsghdr *message, void *context)
 {
 	struct watch *watch = context;
-	struct packet packet = { .prefix = "refused" };
+	struct packet packet = { .prefix = "" };
 	struct egress_entry entry = { .kind = ENTRY_ADDRESS };
 	struct log_event event = { .name = entry.name };
 
 	if (mnl_attr_parse(message, sizeof(struct nfgenmsg), read_attribute, &packet) < 0 || packet.marked ||
 	    !read_headers(packet.bytes, &event))
 		return MNL_CB_OK;
-	event.reason = keep_reason(watch, packet.prefix);
+
+	const struct cause *cause = cause_of(packet.prefix);
+
+	event.reason = cause->reason;
 	if (prefix_is_public(&event.address))
 		ask_name(watch, &event.address, entry.name);
-	if (strcmp(event.protocol, "tcp") == 0 && event.port != 0) {
+	if (cause->liftable && strcmp(event.protocol, "tcp") == 0 && event.port != 0) {
 		entry.kind = entry.name[0] ? ENTRY_NAME : ENTRY_ADDRESS;
 		entry.address = event.address;
 		entry.port = event.port;

@@ -1,0 +1,106 @@
+#include "guard/gate/dial.h"
+
+#include <event2/event_struct.h>
+
+#include "common/base/alloc.h"
+
+enum { HEAD_START_US = 250000 };
+
+struct attempt {
+	struct dial *dial;
+	int fd;
+	struct event event;
+};
+
+struct dial {
+	struct event_base *base;
+	struct dial_plan plan;
+	dial_done *done;
+	void *context;
+	struct attempt attempts[DIAL_ADDRESSES_MAX];
+	size_t started;
+	size_t open;
+	int failure;
+};
+
+void dial_cancel(struct dial *dial)
+{
+	for (size_t i = 0; dial && i < dial->started; i++) {
+		if (dial->attempts[i].fd < 0)
+			continue;
+		event_del(&dial->attempts[i].event);
+		close(dial->attempts[i].fd);
+	}
+	free(dial);
+}
+
+static void finish(struct dial *dial, int fd, struct prefix address)
+{
+	dial_done *done = dial->done;
+	void *context = dial->context;
+
+	dial_cancel(dial);
+	done(context, fd, &address);
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context);
+
+static void start_next(struct dial *dial)
+{
+	while (dial->started < dial->plan.count) {
+		const union endpoint endpoint = endpoint_make(&dial->plan.addresses[dial->started], dial->plan.port);
+		struct attempt *attempt = &dial->attempts[dial->started++];
+
+		attempt->dial = dial;
+		attempt->fd = endpoint_connect(&endpoint, SOCK_STREAM);
+		if (attempt->fd < 0) {
+			dial->failure = dial->failure ? dial->failure : attempt->fd;
+			continue;
+		}
+		event_assign(&attempt->event, dial->base, attempt->fd, EV_WRITE, on_event, attempt);
+		event_add(&attempt->event,
+			  dial->started < dial->plan.count ? &(struct timeval){ .tv_usec = HEAD_START_US } : NULL);
+		dial->open++;
+		return;
+	}
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context)
+{
+	struct attempt *attempt = context;
+	struct dial *dial = attempt->dial;
+	const struct prefix *address = &dial->plan.addresses[attempt - dial->attempts];
+	int failure = 0;
+
+	if (!(what & EV_WRITE)) {
+		event_add(&attempt->event, NULL);
+		start_next(dial);
+		return;
+	}
+	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) }) == 0 && failure == 0) {
+		finish(dial, take_fd(&attempt->fd), *address);
+		return;
+	}
+	cleanup_close(&attempt->fd);
+	dial->open--;
+	dial->failure = error_negative(-failure);
+	start_next(dial);
+	if (dial->open == 0)
+		finish(dial, dial->failure, *address);
+}
+
+struct dial *dial_start(struct event_base *base, const struct dial_plan *plan, dial_done *done, void *context)
+{
+	struct dial *dial = xmalloc(sizeof(*dial));
+
+	*dial = (struct dial){ base, *plan, done, context, .started = 0 };
+	start_next(dial);
+	if (dial->open > 0)
+		return dial;
+
+	const int failure = dial->failure ? -dial->failure : EHOSTUNREACH;
+
+	free(dial);
+	errno = failure;
+	return NULL;
+}

@@ -1,0 +1,99 @@
+#include "guard/gate/listeners.h"
+
+#include <netinet/tcp.h>
+
+#include "guard/gate/connection.h"
+#include "guard/gate/lookups.h"
+
+/* SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST, whose headers clash with libc's. */
+enum { ORIGINAL_DESTINATION = 80 };
+
+enum { ACCEPTS_PER_TURN = 16, BACKLOG = 4096 };
+
+typedef void acceptor(struct gate *gate, int fd, const union endpoint *peer, const union endpoint *destination);
+
+/* False for a client that was not redirected, but came to our port by itself: it is not the agent's way out. */
+static bool find_destination(int fd, sa_family_t family, uint16_t own_port, union endpoint *destination)
+{
+	if (getsockopt(fd, family == AF_INET ? SOL_IP : SOL_IPV6, ORIGINAL_DESTINATION, destination,
+		       &(socklen_t){ sizeof(*destination) }) < 0)
+		return false;
+	if (endpoint_port(destination) != own_port)
+		return true;
+	return family == AF_INET ? destination->v4.sin_addr.s_addr != htonl(INADDR_LOOPBACK)
+				 : !IN6_IS_ADDR_LOOPBACK(&destination->v6.sin6_addr);
+}
+
+static void accept_some(struct gate *gate, int listener, uint16_t port, acceptor *take)
+{
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		union endpoint peer = { 0 };
+		union endpoint destination = { 0 };
+		const int fd = accept4(listener, &peer.any, &(socklen_t){ sizeof(peer) }, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		if (fd < 0)
+			return;
+		if (find_destination(fd, peer.any.sa_family, port, &destination))
+			take(gate, fd, &peer, &destination);
+		else
+			socket_reset(fd);
+	}
+}
+
+static void on_connection(evutil_socket_t fd, UNUSED short what, void *gate)
+{
+	accept_some(gate, fd, GATE_TCP_PORT, connection_accept);
+}
+
+static void on_dns_stream(evutil_socket_t fd, UNUSED short what, void *gate)
+{
+	accept_some(gate, fd, GATE_DNS_PORT, lookups_accept);
+}
+
+static void on_dns_datagram(evutil_socket_t fd, UNUSED short what, void *gate)
+{
+	lookups_receive(gate, fd);
+}
+
+static const struct listener {
+	int type;
+	uint16_t port;
+	event_callback_fn on_readable;
+} listeners[] = {
+	{ SOCK_STREAM, GATE_TCP_PORT, on_connection },
+	{ SOCK_STREAM, GATE_DNS_PORT, on_dns_stream },
+	{ SOCK_DGRAM, GATE_DNS_PORT, on_dns_datagram },
+};
+
+static int open_listener(struct gate *gate, const struct listener *listener, const struct prefix *address,
+			 struct error *err)
+{
+	const union endpoint endpoint = endpoint_make(address, listener->port);
+	AUTO_CLOSE int fd = socket(address->family, listener->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return errno == EAFNOSUPPORT && address->family == AF_INET6 ? 0 : error_errno(err, "cannot listen");
+	/* ::1 is missing while IPv6 is switched off, and may come later. */
+	socket_set(fd, SOL_IP, IP_FREEBIND, 1);
+	if (listener->type == SOCK_STREAM) {
+		socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+		socket_set(fd, SOL_TCP, TCP_NODELAY, 1);
+	}
+	if (bind(fd, &endpoint.any, endpoint_size(&endpoint)) < 0 ||
+	    (listener->type == SOCK_STREAM && listen(fd, BACKLOG) < 0))
+		return error_errno(err, "cannot listen on port %d", listener->port);
+	event_add(event_new(gate->base, take_fd(&fd), EV_READ | EV_PERSIST, listener->on_readable, gate), NULL);
+	return 0;
+}
+
+int listeners_open(struct gate *gate, struct error *err)
+{
+	static const struct prefix v4 = { AF_INET, 32, { 127, 0, 0, 1 } };
+	static const struct prefix v6 = { AF_INET6, 128, { [15] = 1 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(listeners); i++)
+		if (open_listener(gate, &listeners[i], &v4, err) < 0 ||
+		    open_listener(gate, &listeners[i], &v6, err) < 0)
+			return -EIO;
+	return 0;
+}

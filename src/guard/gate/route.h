@@ -1,0 +1,10 @@
+/* From a greeted connection to a dialled server, or a refusal. */
+#pragma once
+
+#include "guard/gate/connection.h"
+
+/* Ends, now or later, in connection_relay(), connection_refuse() or connection_fail(). */
+void route_connection(struct connection *connection);
+
+/* True if the destination is known to be allowed without a ClientHello. */
+bool route_expects_plain(const struct connection *connection);

@@ -1,0 +1,31 @@
+/*
+ * Asks the box's own resolvers for a name's addresses. Each query is built here from the name alone, and
+ * each try has a random id and a fresh socket, whose port the kernel picks at random.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "guard/gate/dns.h"
+#include "guard/gate/endpoint.h"
+
+enum { UPSTREAM_SERVERS_MAX = 3, UPSTREAM_QUERIES_MAX = 256 };
+
+struct upstream {
+	struct event_base *base;
+	union endpoint servers[UPSTREAM_SERVERS_MAX];
+	size_t server_count;
+	size_t preferred; /* the server that last answered */
+	size_t query_count;
+};
+
+/* Takes the servers from the text of a resolv.conf. With none, as in libc, it is 127.0.0.1. */
+void upstream_configure(struct upstream *upstream, const char *resolv_conf);
+
+typedef void upstream_done(void *context, const struct dns_answer *answer);
+
+/*
+ * Calls done once, later, with DNS_NOERROR, DNS_NXDOMAIN or DNS_SERVFAIL. name must last until then.
+ * False, and no call, if too many queries are open or no server can be reached.
+ */
+bool upstream_ask(struct upstream *upstream, const char *name, uint16_t type, upstream_done *done, void *context);

@@ -1,0 +1,47 @@
+#include "setup/egress/fetch.h"
+
+#include <stdint.h>
+
+/* Twice what the log's files can hold. */
+enum { LOG_BYTES_MAX = 20 << 20 };
+
+static int on_item(void *context, json_t *item, UNUSED struct error *err)
+{
+	const struct egress_fetch *fetch = context;
+
+	if (fetch->on_event && json_object_size(item) > 0)
+		fetch->on_event(fetch->context, item);
+	return 0;
+}
+
+int egress_fetch(struct remote *remote, struct egress_fetch *fetch, json_t **result, struct error *err)
+{
+	const struct remote_request request = {
+		.op = "log",
+		.arguments = json_pack("{s:b, s:b, s:b}", "events", fetch->on_event != NULL, "denied",
+				       fetch->denied_only, "follow", fetch->follow),
+		.on_item = on_item,
+		.context = fetch,
+		.timeout_s = fetch->follow ? -1 : 0,
+		.max_bytes = fetch->follow ? SIZE_MAX : LOG_BYTES_MAX,
+	};
+
+	return remote_call(remote, &request, result, err);
+}
+
+static void keep(void *events, json_t *event)
+{
+	json_array_append(events, event);
+}
+
+int egress_fetch_all(struct remote *remote, json_t **log, struct error *err)
+{
+	AUTO_JSON json_t *events = json_array();
+	AUTO_JSON json_t *result = NULL;
+
+	if (egress_fetch(remote, &(struct egress_fetch){ .on_event = keep, .context = events }, &result, err) < 0)
+		return -EIO;
+	*log = json_pack("{s:i, s:O, s:O?, s:O?}", "format", JSON_FORMAT, "events", events, "needed",
+			 json_object_get(result, "needed"), "incomplete", json_object_get(result, "incomplete"));
+	return 0;
+}
