@@ -1,9 +1,8 @@
 /*
  * What a box held when it was known to be good, kept beside its record, and how it differs now.
  *
- * A report is the JSON of diff: {"format":1, "ok", "name", "baseline":{"digest","taken"}, "changes", "work"}.
- * Each change is {"kind","subject","change","explained","dangerous"}, with "detail" and "reason" where
- * there is one, the most dangerous first. "ok" is true when every change is explained.
+ * A report is the JSON of diff, which docs/drift.md describes. Its "ok" is true when all could be read and
+ * every change is explained. Explanations draw on the record's policy and "managed", and on nothing else in it.
  */
 #pragma once
 
@@ -26,6 +25,7 @@ int baseline_revert(const struct record *record, const char *digest, struct erro
 struct baseline_question {
 	const char *digest; /* of a kept baseline, or at least its first 8 digits; NULL for the present one */
 	bool renewed;	    /* the box was given new host keys and a new machine id, so those are explained */
+	bool adopt;	    /* if the report is ok, this very reading becomes the baseline. The caller holds the lock */
 };
 
 int baseline_compare(struct remote *remote, const struct record *record, const struct baseline_question *question,
@@ -33,6 +33,9 @@ int baseline_compare(struct remote *remote, const struct record *record, const s
 
 /* baseline_compare() with the present baseline. */
 int baseline_diff(struct remote *remote, const struct record *record, json_t **report, struct error *err);
+
+/* 1 for unexplained drift; else 3 if something could not be read; else 0. */
+enum exit_status baseline_exit_status(const json_t *report);
 
 /* Prints a report as text. */
 void baseline_print_diff(const json_t *report);

@@ -1,0 +1,232 @@
+/* Accounts, keys, listeners and rules that follow from explained files and packages. */
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "common/policy/public_key.h"
+#include "setup/baseline/explain.h"
+
+enum { SYSTEM_ID_MAX = 999, LINK_DEPTH_MAX = 3 };
+
+typedef void consequence(const struct explainer *explainer, struct change *change);
+
+bool is_account_file(const char *path)
+{
+	static const char *const files[] = { "/etc/passwd", "/etc/shadow", "/etc/group", "/etc/gshadow" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (text_equal(path, files[i]) ||
+		    (text_starts(path, files[i]) && text_equal(path + strlen(files[i]), "-")))
+			return true;
+	return false;
+}
+
+/* Why a pair of files changed, if one did and neither is unexplained. Else NULL. */
+static const char *reason_of_files(const struct explainer *explainer, const char *first, const char *second)
+{
+	const struct change *one = drift_find(explainer->drift, FACT_FILE, first);
+	const struct change *other = drift_find(explainer->drift, FACT_FILE, second);
+
+	if ((one && !one->explained) || (other && !other->explained))
+		return NULL;
+	if (one)
+		return one->reason;
+	return other ? other->reason : NULL;
+}
+
+static bool has_system_id(const char *fact, const char *field)
+{
+	AUTO_FREE char *text = fact_get(fact, field);
+	unsigned long long id = 0;
+
+	return text_to_number(text, SYSTEM_ID_MAX, &id) && id > 0;
+}
+
+/* For a new user or group that nobody can log in as or is a member of. */
+static void explain_harmless_name(const struct explainer *explainer, struct change *change, const char *file)
+{
+	const json_t *makers = json_object_get(json_object_get(explainer->packages, "made_by"), change->subject);
+	const struct change *edit = drift_find(explainer->drift, FACT_FILE, file);
+
+	for (size_t i = 0; i < json_array_size(makers) && explainer->accounts_scripted; i++) {
+		const char *name = json_string_value(json_array_get(makers, i));
+		const struct change *package = name && *name ? drift_find(explainer->drift, FACT_PACKAGE, name) : NULL;
+
+		if (package)
+			change_attribute(change, package->explained, "the package %s", package->subject);
+	}
+	/* When a package has also made a user, the steps' edits of the file no longer join up. */
+	if (text_starts(change->subject, "agentbox-") && explainer->packages && explainer->accounts_scripted && edit &&
+	    managed_has(explainer->managed, file) && !managed_last_step(explainer->managed, file, edit->before))
+		change_attribute(change, true, "a step made it");
+}
+
+static void explain_group(const struct explainer *explainer, struct change *change)
+{
+	const char *reason = reason_of_files(explainer, "/etc/group", "/etc/gshadow");
+	const char *fact = change->after;
+
+	if (reason)
+		change_attribute(change, true, "%s", reason);
+	else if (!change->before && has_system_id(fact, "gid") && fact_is(fact, "password", "none") &&
+		 fact_is(fact, "members", "") && fact_is(fact, "shadow-members", "") &&
+		 fact_is(fact, "administrators", ""))
+		explain_harmless_name(explainer, change, "/etc/group");
+}
+
+/* An existing group could be one that grants something. */
+static bool has_harmless_group(const struct explainer *explainer, const struct change *account)
+{
+	const struct change *group = drift_find(explainer->drift, FACT_GROUP, account->subject);
+	AUTO_FREE char *gid = fact_get(account->after, "gid");
+
+	return text_equal(gid, "65534") ||
+	       (group && !group->before && group->reason && fact_is(group->after, "gid", gid));
+}
+
+static void explain_account(const struct explainer *explainer, struct change *change)
+{
+	const char *reason = reason_of_files(explainer, "/etc/passwd", "/etc/shadow");
+	AUTO_FREE char *shell = fact_get(change->after, "shell");
+
+	if (reason)
+		change_attribute(change, true, "%s", reason);
+	else if (!change->before && has_system_id(change->after, "uid") && fact_is(change->after, "password", "none") &&
+		 (text_ends(shell, "bin/nologin") || text_ends(shell, "bin/false")) &&
+		 has_harmless_group(explainer, change))
+		explain_harmless_name(explainer, change, "/etc/passwd");
+}
+
+static bool lists_key(const char *user, const struct strlist *keys, const char *subject)
+{
+	for (size_t i = 0; i < keys->count; i++) {
+		AUTO_PUBLIC_KEY struct public_key key = { 0 };
+		struct error ignored;
+
+		if (public_key_parse(keys->items[i], &key, &ignored) < 0)
+			continue;
+
+		AUTO_FREE char *listed = xasprintf("%s %s", user, key.fingerprint);
+
+		if (text_equal(listed, subject))
+			return true;
+	}
+	return false;
+}
+
+static void explain_key(const struct explainer *explainer, struct change *change)
+{
+	const struct policy *policy = explainer->drift->policy;
+	AUTO_FREE char *was_in = fact_get(change->before ? change->before : change->after, "file");
+	AUTO_FREE char *is_in = fact_get(change_fact(change), "file");
+	const char *reason = *was_in && *is_in ? reason_of_files(explainer, was_in, is_in) : NULL;
+
+	if (reason)
+		change_attribute(change, true, "%s", reason);
+	else if (!change->before && fact_is(change->after, "options-sha256", "") &&
+		 (lists_key(policy->admin.user, &policy->admin.keys, change->subject) ||
+		  lists_key(policy->agent.user, &policy->agent.keys, change->subject)))
+		change_attribute(change, true, "the policy lists it");
+}
+
+static void explain_listener(const struct explainer *explainer, struct change *change)
+{
+	AUTO_FREE char *unit = fact_get(change_fact(change), "#unit");
+	AUTO_FREE char *unit_file = xasprintf("/etc/systemd/system/%s", unit);
+	AUTO_FREE char *name = fact_get(change_fact(change), "#package");
+	const struct change *file = drift_find(explainer->drift, FACT_FILE, unit_file);
+	const struct change *package = *name ? drift_find(explainer->drift, FACT_PACKAGE, name) : NULL;
+	const bool ours = *unit && managed_has(explainer->managed, unit_file);
+
+	/* A service of ours that has stopped listening is drift, unless a step changed or removed it. */
+	if (ours && (file ? file->explained : change->after != NULL))
+		change_attribute(change, true, "our service %s", unit);
+	/* Anyone can start a package's program, so it must be the package's own service that runs it. */
+	else if (package && !package->before && !change->before && *unit && !file) {
+		AUTO_FREE char *shipped = xasprintf("/usr/lib/systemd/system/%s", unit);
+		const struct change *service = drift_find(explainer->drift, FACT_FILE, shipped);
+
+		if (service && service->reason)
+			change_attribute(change, service->explained && package->explained, "the package %s", name);
+	}
+}
+
+static void explain_rules(const struct explainer *explainer, struct change *change)
+{
+	const struct drift *drift = explainer->drift;
+
+	if (!fact_is(change->after, "#as-saved", "yes"))
+		return;
+	for (size_t i = 0; i < drift->count; i++)
+		if (!drift->changes[i].explained && text_starts(drift->changes[i].subject, "/etc/agentbox/"))
+			return;
+	change_attribute(change, true, "the rules that the policy calls for");
+}
+
+static void explain_renewal(const struct explainer *explainer, struct change *change)
+{
+	const bool secret = fnmatch("/etc/ssh/ssh_host_*_key", change->subject, FNM_PATHNAME) == 0;
+	const bool identity = secret || fnmatch("/etc/ssh/ssh_host_*_key.pub", change->subject, FNM_PATHNAME) == 0 ||
+			      text_equal(change->subject, "/etc/machine-id");
+
+	if (explainer->renewed && (change->kind == FACT_HOST_KEY || identity))
+		change_attribute(change, true, "the box's new identity");
+}
+
+/* These files hold nothing but the facts that have been judged one by one. */
+static void explain_account_file(const struct explainer *explainer, struct change *change)
+{
+	const struct drift *drift = explainer->drift;
+	size_t count = 0;
+
+	if (!is_account_file(change->subject) || !explainer->accounts_scripted || !explainer->packages ||
+	    (change->before && !change_keeps_access(change)))
+		return;
+	for (; count < drift->count && drift->changes[count].kind <= FACT_GROUP; count++)
+		if (!drift->changes[count].explained)
+			return;
+	if (count > 0)
+		change_attribute(change, true, "the new users and groups");
+}
+
+/* A script that removes a program or a unit removes the links to it. They may go through /etc/alternatives. */
+static void explain_removed_link(const struct explainer *explainer, struct change *change)
+{
+	if (change->after || !fact_is(change->before, "type", "link"))
+		return;
+
+	const struct change *end = change;
+
+	for (int i = 0; i < LINK_DEPTH_MAX && end && !end->after && !end->reason; i++) {
+		AUTO_FREE char *target = fact_get(end->before, "target");
+		AUTO_FREE char *directory = file_parent(end->subject);
+		const bool merged =
+			text_starts(target, "/lib/") || text_starts(target, "/bin/") || text_starts(target, "/sbin/");
+		AUTO_FREE char *path = *target == '/' ? xasprintf("%s%s", merged ? "/usr" : "", target)
+						      : xasprintf("%s/%s", directory, target);
+
+		end = *target ? drift_find(explainer->drift, FACT_FILE, path) : NULL;
+	}
+	if (end && end != change && !end->after && end->reason)
+		change_attribute(change, end->explained, "%s", end->reason);
+}
+
+void explain_consequences(const struct explainer *explainer)
+{
+	/* Later rows build on earlier ones. */
+	static const struct {
+		enum fact_kind kind;
+		consequence *explain;
+	} rules[] = {
+		{ FACT_GROUP, explain_group }, { FACT_ACCOUNT, explain_account },   { FACT_FILE, explain_account_file },
+		{ FACT_KEY, explain_key },     { FACT_FILE, explain_removed_link }, { FACT_LISTENER, explain_listener },
+		{ FACT_RULES, explain_rules }, { FACT_FILE, explain_renewal },	    { FACT_HOST_KEY, explain_renewal },
+	};
+	const struct drift *drift = explainer->drift;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		for (size_t j = 0; j < drift->count; j++)
+			if (drift->changes[j].kind == rules[i].kind && !drift->changes[j].explained)
+				rules[i].explain(explainer, &drift->changes[j]);
+}

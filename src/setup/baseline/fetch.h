@@ -1,0 +1,18 @@
+/* Asking a box for its inventory, and believing nothing about its form. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "setup/ssh/remote.h"
+
+struct fetch {
+	/* Gets each fact, which is valid and in order. */
+	int (*on_fact)(void *context, const char *fact, struct error *err);
+	void *context;
+	struct buffer last;
+	json_int_t count;
+};
+
+int fetch_inventory(struct remote *remote, const struct policy *policy, struct fetch *fetch, struct error *err);
+
+/* Takes one item of the answer; context is the struct fetch. The caller frees last. */
+int fetch_item(void *context, json_t *item, struct error *err);
