@@ -27,7 +27,7 @@ static bool read_entry(const json_t *event, const char *key, struct egress_entry
 	return egress_entry_parse(json_get_string(event, key), entry, &ignored) == 0;
 }
 
-static bool is_single(const struct egress_entry *entry)
+bool entry_is_single(const struct egress_entry *entry)
 {
 	return entry->kind == ENTRY_NAME || (entry->kind == ENTRY_ADDRESS && prefix_is_address(&entry->address));
 }
@@ -45,9 +45,10 @@ char *denial_command(const json_t *event, const char *box)
 	struct egress_entry entry;
 
 	if (read_entry(event, "rule", &entry))
-		return is_single(&entry) ? command_for("allow", box, &entry, "")
-					 : command_for("deny", box, &entry, " --remove");
-	return read_entry(event, "entry", &entry) && is_single(&entry) ? command_for("allow", box, &entry, "") : NULL;
+		return entry_is_single(&entry) ? command_for("allow", box, &entry, "")
+					       : command_for("deny", box, &entry, " --remove");
+	return read_entry(event, "entry", &entry) && entry_is_single(&entry) ? command_for("allow", box, &entry, "")
+									     : NULL;
 }
 
 bool denial_is_lifted(const json_t *event, const struct rules *rules)

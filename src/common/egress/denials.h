@@ -3,6 +3,9 @@
 
 #include "common/egress/rules.h"
 
+/* True for one name or one address, as against a wildcard or a range. */
+bool entry_is_single(const struct egress_entry *entry);
+
 bool event_is_denial(const json_t *event);
 
 /* "name", or else "address", or else "-". */
