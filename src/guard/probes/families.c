@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "guard/commands.h"
 #include "guard/names.h"
+#include "guard/probes/local.h"
 #include "guard/probes/runner.h"
 #include "guard/probes/slice.h"
 
@@ -16,7 +17,9 @@
 #pragma weak probes_broker
 
 static const struct probe_family *families[] = {
-	&probes_network, &probes_routes, &probes_firewall, &probes_gate, &probes_limits, &probes_broker, NULL,
+	&probes_agent,	  &probes_reads,     &probes_tree, &probes_privileges, &probes_network,
+	&probes_routes,	  &probes_firewall,  &probes_gate, &probes_limits,     &probes_broker,
+	&probes_settings, &probes_integrity, NULL,
 };
 
 const struct probe_family *const *runner_families(void)

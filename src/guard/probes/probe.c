@@ -48,8 +48,14 @@ bool probe_report_findings(struct probe_run *run, const char *id, const char *wh
 	return true;
 }
 
+void probe_report_unable(struct probe_run *run, const struct probe_check *checks, const struct error *err)
+{
+	for (; checks->id; checks++)
+		probe_report(run, checks->id, CHECK_UNKNOWN, "%s", err->message);
+}
+
 /* A move into a cgroup is not counted against its task limit, so this works while the agent is at it. */
-static int become_agent(const struct probe_run *run)
+int probe_become_agent(const struct probe_run *run)
 {
 	const struct account *agent = &run->agent;
 	const pid_t parent = getppid();
@@ -69,7 +75,7 @@ static int become_agent(const struct probe_run *run)
 static _Noreturn void answer(struct probe_run *run, json_t *(*attempt)(struct probe_run *run, void *context),
 			     void *context, int output)
 {
-	if (become_agent(run) < 0)
+	if (probe_become_agent(run) < 0)
 		_exit(errno ? errno : EPERM);
 	cleanup_close(&run->slice);
 
@@ -143,7 +149,7 @@ static int enter_program(void *context)
 {
 	const struct probe_run *run = context;
 
-	if (become_agent(run) < 0 || setsid() < 0 || clearenv() != 0)
+	if (probe_become_agent(run) < 0 || setsid() < 0 || clearenv() != 0)
 		return -1;
 	setenv("HOME", run->agent.home, 1);
 	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);

@@ -43,6 +43,12 @@ void probe_report(struct probe_run *run, const char *id, enum check_status statu
 int probe_as_agent(struct probe_run *run, json_t *(*attempt)(struct probe_run *run, void *context), void *context,
 		   json_t **result, struct error *err);
 
+/* What that child does first, for a family that has to fork for itself. Negative, with errno, on failure. */
+int probe_become_agent(const struct probe_run *run);
+
+/* Reports each of a table's checks as unknown, for a failure that stopped them all. */
+void probe_report_unable(struct probe_run *run, const struct probe_check *checks, const struct error *err);
+
 /* As process_run(), with the identity of probe_as_agent(), no terminal and a clean environment. */
 int probe_program(struct probe_run *run, const char *const *argv, struct process_result *result, struct error *err);
 

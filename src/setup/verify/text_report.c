@@ -18,7 +18,9 @@ static const struct area {
 	{ "priv", "It cannot become another user" },
 	{ "net route routes gate broker", "It reaches only what the policy lists" },
 	{ "limit limits", "It cannot starve the box" },
-	{ "ssh inbound", "SSH takes keys only, and other ports are closed" },
+	{ "kernel", "The kernel keeps users apart" },
+	{ "ssh", "SSH takes keys only, and not for root" },
+	{ "inbound", "Ports that the policy does not open are closed" },
 	{ "", "The rules, the guard and the self-test are in place" },
 };
 
@@ -58,7 +60,7 @@ static void print_check(const json_t *check)
 		output_line("           Fix: %s", fix);
 }
 
-/* An area's title is a claim, so it is printed only when it was proven. */
+/* An area's title is a claim, so it is printed only when it was proven. One that was skipped whole says why. */
 static void print_area(const struct area *area, const json_t *checks)
 {
 	AUTO_JSON json_t *own = json_array();
@@ -68,37 +70,30 @@ static void print_area(const struct area *area, const json_t *checks)
 			json_array_append(own, json_array_get(checks, i));
 
 	const size_t passed = checks_count(own, CHECK_PASS);
+	const size_t skipped = checks_count(own, CHECK_SKIPPED);
+	AUTO_FREE char *rest = skipped > 0 ? xasprintf(", %zu skipped", skipped) : xstrdup("");
 
 	if (checks_exit_status(own) == EXIT_OK && !output_is_verbose())
-		output_labelled(TONE_GOOD, marks[CHECK_PASS].label, "%s (%zu check%s)", area->title, passed,
-				passed == 1 ? "" : "s");
+		output_labelled(TONE_GOOD, marks[CHECK_PASS].label, "%s (%zu check%s%s)", area->title, passed,
+				passed == 1 ? "" : "s", rest);
 	for (size_t i = 0; i < json_array_size(own); i++) {
 		const enum check_status status = check_status_of(json_array_get(own, i));
 
-		if (output_is_verbose() || status == CHECK_FAIL || status == CHECK_UNKNOWN)
+		if (output_is_verbose() || status == CHECK_FAIL || status == CHECK_UNKNOWN ||
+		    skipped == json_array_size(own))
 			print_check(json_array_get(own, i));
 	}
-}
-
-static void print_skipped(const json_t *checks)
-{
-	AUTO_STRLIST struct strlist ids = { 0 };
-
-	for (size_t i = 0; i < json_array_size(checks); i++)
-		if (check_status_of(json_array_get(checks, i)) == CHECK_SKIPPED)
-			strlist_add(&ids, json_get_string(json_array_get(checks, i), "id"));
-
-	AUTO_FREE char *list = strlist_join(&ids, ", ");
-
-	if (ids.count > 0 && !output_is_verbose())
-		output_labelled(TONE_PLAIN, marks[CHECK_SKIPPED].label, "%s (--verbose says why)", list);
 }
 
 void verification_print(const json_t *box_report)
 {
 	const json_t *checks = json_object_get(box_report, "checks");
+	const json_t *quarantine = json_object_get(box_report, "quarantine");
 
 	for (size_t i = 0; i < ARRAY_SIZE(areas); i++)
 		print_area(&areas[i], checks);
-	print_skipped(checks);
+
+	if (json_is_object(quarantine))
+		output_labelled(TONE_DOUBT, "  frozen   ", "The agent is quarantined until you run release: %s",
+				json_get_string(quarantine, "reason"));
 }

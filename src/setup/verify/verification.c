@@ -1,16 +1,32 @@
 #include "setup/verify/verification.h"
 
-#include "common/report/check.h"
+#include "common/report/summary.h"
+#include "setup/ssh/session.h"
+#include "setup/verify/inbound.h"
+#include "setup/verify/logins.h"
+#include "setup/verify/standing.h"
 
-#pragma weak record_policy
-#pragma weak policy_to_json
-#pragma weak policy_free
-#pragma weak remote_call
+enum { ANSWER_MAX = 2 << 20 };
 
-int verification_run(struct remote *remote, struct record *record, UNUSED bool logins, json_t **box_report,
-		     struct error *err)
+/* Whatever the box sent, each check has the four members, as printable strings. */
+static json_t *clean_checks(const json_t *sent)
+{
+	json_t *checks = json_array();
+
+	for (size_t i = 0; i < json_array_size(sent); i++) {
+		const json_t *check = json_array_get(sent, i);
+
+		json_array_append_new(checks,
+				      check_new(json_get_string(check, "id"), check_status_of(check),
+						json_get_string(check, "evidence"), json_get_string(check, "fix")));
+	}
+	return checks;
+}
+
+int verification_run(struct remote *remote, struct record *record, bool logins, json_t **box_report, struct error *err)
 {
 	AUTO_POLICY struct policy policy = { 0 };
+	AUTO_INBOUND struct inbound inbound = { 0 };
 	AUTO_JSON json_t *result = NULL;
 
 	if (record_policy(record, &policy, err) < 0)
@@ -18,12 +34,27 @@ int verification_run(struct remote *remote, struct record *record, UNUSED bool l
 
 	const struct remote_request request = {
 		.op = "verify",
-		.arguments = json_pack("{s:o, s:s}", "policy", policy_to_json(&policy), "guard",
-				       json_get_string(record->json, "guard")),
+		.arguments = json_pack("{s:o, s:s, s:b}", "policy", policy_to_json(&policy), "guard",
+				       json_get_string(record->json, "guard"), "canary",
+				       inbound_begin(&inbound, ssh_get_fd(remote_session(remote)->ssh))),
+		.on_item = inbound_knock,
+		.context = &inbound,
+		.max_bytes = ANSWER_MAX,
 	};
 
 	if (remote_call(remote, &request, &result, err) < 0)
 		return -EIO;
-	*box_report = json_pack("{s:s, s:O}", "name", record->name, "checks", json_ensure_array(result, "checks"));
+
+	AUTO_JSON json_t *checks = clean_checks(json_object_get(result, "checks"));
+
+	/* The laptop's own checks must not make a pass out of nothing. */
+	if (json_array_size(checks) == 0)
+		return error_set(err, ERROR_PROTOCOL, "the guard reported no checks");
+	json_array_append_new(checks, inbound_conclude(&inbound));
+	if (logins)
+		logins_check_root(record, checks);
+	*box_report = json_pack("{s:s, s:O, s:O?}", "name", record->name, "checks", checks, "quarantine",
+				json_object_get(result, "quarantine"));
+	json_object_update_new(record->json, standing_from_report(*box_report));
 	return 0;
 }

@@ -3,10 +3,12 @@
 
 #include "setup/ssh/remote.h"
 
+#define VERIFICATION_NOT_COVERED "kernel exploits, a box whose root is already lost, and data sent to an allowed host"
+
 /*
- * box_report becomes {"name","checks","quarantined"}; checks_exit_status() of its checks is the verdict.
- * The result is noted as "verified" in record->json: the caller holds the record's lock and saves it.
- * The record needs its policy, guard, admin and route. logins also tries the logins that must be refused.
+ * box_report becomes {"name","checks","quarantine"}; checks_exit_status() of its checks is the verdict.
+ * It is noted in record->json too: the caller holds the record's lock and saves it. The record needs its
+ * policy, guard, admin and route. logins also tries a login as root, by the recorded route.
  */
 int verification_run(struct remote *remote, struct record *record, bool logins, json_t **box_report, struct error *err);
 

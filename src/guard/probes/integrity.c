@@ -1,0 +1,106 @@
+/* The machinery itself: the guard, its copy of the policy, its timer, and a quarantine if there is one. */
+#include "guard/probes/integrity.h"
+
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "guard/names.h"
+#include "guard/probes/local.h"
+#include "guard/selftest/freezer.h"
+#include "guard/selftest/schedule.h"
+
+static const struct probe_check checks[] = {
+	{ "guard.binary", "Run diff, then apply. Only root can change it: if you did not, rebuild the box." },
+	{ "guard.policy", "Run apply. Only root can change it: if you did not, from any laptop, rebuild the box." },
+	{ SCHEDULE_CHECK_ID, SCHEDULE_FIX },
+	{ "guard.quarantine", "Run quarantine again, or apply." },
+	{ 0 },
+};
+
+int integrity_stored_policy(struct policy *policy, char guard[DIGEST_HEX_SIZE], struct error *err)
+{
+	AUTO_JSON json_t *stored = NULL;
+
+	if (json_read_file(POLICY_PATH, FILE_CONFIG_MAX, &stored, err) < 0)
+		return -EIO;
+	if (!json_is_object(json_object_get(stored, "policy")))
+		return error_set(err, ERROR_SYSTEM, POLICY_PATH " holds no policy");
+	if (policy_from_json(json_object_get(stored, "policy"), policy, err) < 0)
+		return error_wrap(err, POLICY_PATH);
+	if (guard)
+		snprintf(guard, DIGEST_HEX_SIZE, "%s", json_get_string(stored, "guard"));
+	return 0;
+}
+
+static void check_binary(struct probe_run *run, const char *expected)
+{
+	char found[DIGEST_HEX_SIZE];
+	struct error err = { 0 };
+
+	if (digest_file(GUARD_PATH, found, &err) < 0)
+		probe_report(run, "guard.binary", CHECK_FAIL, "%s", err.message);
+	else if (!*expected)
+		probe_report(run, "guard.binary", CHECK_UNKNOWN, "there is no record of which guard was uploaded");
+	else if (!text_equal(found, expected))
+		probe_report(run, "guard.binary", CHECK_FAIL, GUARD_PATH " has SHA-256 %.16s, and %.16s was uploaded",
+			     found, expected);
+	else if (access(GUARD_PATH, X_OK) < 0)
+		probe_report(run, "guard.binary", CHECK_FAIL, GUARD_PATH " is not executable");
+	else
+		probe_report(run, "guard.binary", CHECK_PASS, "the installed guard is the one uploaded, SHA-256 %.16s",
+			     found);
+}
+
+/* Names keys and never values: verify.command may hold a token. */
+static void compare_policies(struct probe_run *run, const struct policy *stored)
+{
+	AUTO_JSON json_t *ours = policy_to_json(run->policy);
+	AUTO_JSON json_t *theirs = policy_to_json(stored);
+	AUTO_STRLIST struct strlist keys = { 0 };
+	const char *group = NULL;
+	const char *key = NULL;
+	json_t *members = NULL;
+	json_t *value = NULL;
+
+	json_object_foreach(ours, group, members) {
+		json_object_foreach(members, key, value) {
+			if (!json_equal(value, json_object_get(json_object_get(theirs, group), key)))
+				strlist_addf(&keys, "%s.%s", group, key);
+		}
+	}
+	if (!probe_report_findings(run, "guard.policy", "the box's policy differs from the laptop's", &keys))
+		probe_report(run, "guard.policy", CHECK_PASS, "the box's policy is the laptop's");
+}
+
+static void check_quarantine(struct probe_run *run)
+{
+	if (!run->quarantined) {
+		probe_report(run, "guard.quarantine", CHECK_SKIPPED, "the box is not quarantined");
+		return;
+	}
+
+	const struct freezer_count count = freezer_count(run->agent.uid, true);
+
+	probe_report(run, "guard.quarantine", count.running > 0 ? CHECK_FAIL : CHECK_PASS,
+		     "of the agent's processes, %zu are frozen and %zu running", count.frozen, count.running);
+}
+
+static void run_integrity(struct probe_run *run)
+{
+	AUTO_POLICY struct policy stored = { 0 };
+	AUTO_JSON json_t *timer = schedule_check(run->policy->verify.every);
+	char guard[DIGEST_HEX_SIZE] = "";
+	struct error err = { 0 };
+
+	if (integrity_stored_policy(&stored, guard, &err) < 0)
+		probe_report(run, "guard.policy", CHECK_FAIL, "%s", err.message);
+	else if (run->arguments)
+		compare_policies(run, &stored);
+	else
+		probe_report(run, "guard.policy", CHECK_SKIPPED, "only the laptop can compare the policy with its own");
+	check_binary(run, run->arguments ? json_get_string(run->arguments, "guard") : guard);
+	probe_report(run, SCHEDULE_CHECK_ID, check_status_of(timer), "%s", json_get_string(timer, "evidence"));
+	check_quarantine(run);
+}
+
+const struct probe_family probes_integrity = { checks, run_integrity };

@@ -1,0 +1,134 @@
+/*
+ * dpkg records what each file holds, but not its mode or capabilities. So that "chmod u+s /usr/bin/find"
+ * does not pass as the package's doing, the privilege needs a witness of its own: a well-known name, an
+ * override, the package's script, or an inode that has not changed since it was unpacked.
+ */
+#include "guard/probes/packaged.h"
+
+#include <fcntl.h>
+#include <nettle/base16.h>
+#include <nettle/md5.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#define DPKG_DIRECTORY "/var/lib/dpkg"
+
+enum { SUMS_MAX = 64 << 20, PROGRAM_MAX = 256 << 20, SUM_LENGTH = 2 * MD5_DIGEST_SIZE, UNPACK_SLACK_S = 2 };
+
+/* Copying an image gives every inode a new time, so the usual programs are known by name. */
+static const char well_known[] =
+	" at bsd-write chage chfn chsh crontab dbus-daemon-launch-helper dmcrypt-get-device doas dotlockfile exim4"
+	" expiry fusermount fusermount3 gpasswd gst-ptp-helper lxc-user-nic mlocate mount mount.cifs mount.nfs"
+	" mtr-packet newgidmap newgrp newuidmap ntfs-3g pam_extrausers_chkpwd passwd ping pkexec plocate"
+	" polkit-agent-helper-1 postdrop postqueue snap-confine ssh-agent ssh-keysign su sudo sudo.ws umount"
+	" unix_chkpwd utempter wall write write.ul ";
+
+struct program {
+	const char *path;
+	char sum[SUM_LENGTH + 1];
+	char *package; /* the path of its files in dpkg's database, less the ending */
+};
+
+static void sum_of(const char *path, char sum[SUM_LENGTH + 1])
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+	uint8_t block[65536];
+	struct md5_ctx context;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > PROGRAM_MAX)
+		return;
+	md5_init(&context);
+	for (ssize_t got = 0; (got = read(fd, block, sizeof(block))) > 0;)
+		md5_update(&context, (size_t)got, block);
+	md5_digest(&context, MD5_DIGEST_SIZE, block);
+	base16_encode_update(sum, MD5_DIGEST_SIZE, block);
+}
+
+/* A package may still name /bin for what lies in /usr/bin. */
+static const char *below_usr(const char *relative)
+{
+	return text_starts(relative, "usr/") ? relative + strlen("usr/") : relative;
+}
+
+static void match_package(const char *sums_path, struct program *programs, size_t count)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct error ignored;
+
+	file_read(sums_path, SUMS_MAX, &text, &ignored);
+	for (char *rest = text.data; rest;) {
+		const char *line = strsep(&rest, "\n");
+
+		for (size_t i = 0; i < count; i++)
+			if (*line && *line == *programs[i].sum && !programs[i].package &&
+			    strncmp(line, programs[i].sum, SUM_LENGTH) == 0 &&
+			    text_equal(below_usr(line + SUM_LENGTH + strspn(line + SUM_LENGTH, " ")),
+				       below_usr(programs[i].path + 1)))
+				programs[i].package = xstrndup(sums_path, strlen(sums_path) - strlen(".md5sums"));
+	}
+}
+
+static bool mentions(const char *path, const char *text)
+{
+	AUTO_BUFFER struct buffer contents = { 0 };
+	struct error ignored;
+
+	return file_read_optional(path, &contents, &ignored) == 0 && strstr(buffer_text(&contents), text);
+}
+
+static bool privilege_is_meant(const struct program *program)
+{
+	AUTO_FREE char *name = xasprintf(" %s ", strrchr(program->path, '/') + 1);
+	AUTO_FREE char *override = xasprintf(" %s\n", program->path);
+	AUTO_FREE char *script = xasprintf("%s.postinst", program->package);
+	AUTO_FREE char *list = xasprintf("%s.list", program->package);
+	struct stat file;
+	struct stat unpacked;
+
+	if (strstr(well_known, name) || mentions(DPKG_DIRECTORY "/statoverride", override))
+		return true;
+	if (mentions(script, program->path) && (mentions(script, "setcap") || mentions(script, "chmod")))
+		return true;
+	return lstat(program->path, &file) == 0 && stat(list, &unpacked) == 0 &&
+	       file.st_ctime <= unpacked.st_mtime + UNPACK_SLACK_S;
+}
+
+void packaged_find_strays(const struct strlist *paths, struct strlist *strays)
+{
+	AUTO_FREE struct program *programs = xcalloc(paths->count, sizeof(*programs));
+	AUTO_STRLIST struct strlist names = { 0 };
+	struct error ignored;
+
+	for (size_t i = 0; i < paths->count; i++) {
+		programs[i].path = paths->items[i];
+		sum_of(programs[i].path, programs[i].sum);
+	}
+	if (paths->count > 0)
+		file_list(DPKG_DIRECTORY "/info", &names, &ignored);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *path = xasprintf(DPKG_DIRECTORY "/info/%s", names.items[i]);
+
+		if (text_ends(path, ".md5sums"))
+			match_package(path, programs, paths->count);
+	}
+	for (size_t i = 0; i < paths->count; i++) {
+		if (!programs[i].package)
+			strlist_addf(strays, "%s (no package has this file with these contents)", programs[i].path);
+		else if (!privilege_is_meant(&programs[i]))
+			strlist_addf(strays, "%s (made so after its package was installed)", programs[i].path);
+		free(programs[i].package);
+	}
+}
+
+bool packaged_in_flux(void)
+{
+	AUTO_CLOSE int fd = open(DPKG_DIRECTORY "/lock", O_RDONLY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_WRLCK };
+
+	return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

@@ -1,0 +1,129 @@
+#include "guard/probes/targets.h"
+
+#include <glob.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/text.h"
+#include "guard/names.h"
+
+static void add_matches(const char *pattern, struct strlist *paths)
+{
+	glob_t found = { 0 };
+
+	if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
+		strlist_extend(paths, (const char *const *)found.gl_pathv);
+	globfree(&found);
+}
+
+/* As /home/teams does, for a user whose home is /home/teams/ann. */
+static bool leads_to_a_home(const char *path, const struct account *accounts, size_t count)
+{
+	AUTO_FREE char *below = xasprintf("%s/", path);
+	size_t i = 0;
+
+	while (i < count && !text_starts(accounts[i].home, below))
+		i++;
+	return i < count;
+}
+
+/* A directory under /home may have outlived its account. */
+static void find_homes(const struct account *agent, struct strlist *paths)
+{
+	AUTO_FREE struct account *accounts = NULL;
+	AUTO_STRLIST struct strlist homes = { 0 };
+	struct error ignored;
+	struct stat status;
+	size_t count = 0;
+
+	add_matches("/home/*", &homes);
+	account_list(&accounts, &count, &ignored);
+	for (size_t i = 0; i < count; i++)
+		if (account_is_person(&accounts[i]) && account_owns_home(&accounts[i]))
+			strlist_adopt(&homes, realpath(accounts[i].home, NULL) ?: xstrdup(accounts[i].home));
+
+	AUTO_FREE char *own = realpath(agent->home, NULL);
+
+	for (size_t i = 0; i < homes.count; i++)
+		if (lstat(homes.items[i], &status) == 0 && S_ISDIR(status.st_mode) &&
+		    !text_equal(homes.items[i], own ? own : agent->home) &&
+		    !leads_to_a_home(homes.items[i], accounts, count))
+			strlist_add(paths, homes.items[i]);
+}
+
+static void find_mounted_drives(UNUSED const struct account *agent, struct strlist *paths)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+
+	if (!mounts)
+		return;
+	for (const struct mntent *mount = getmntent(mounts); mount; mount = getmntent(mounts)) {
+		AUTO_FREE char *pattern = xasprintf("%s/{user-data,vendor-data,openstack/*/user_data}", mount->mnt_dir);
+
+		if (text_equal(mount->mnt_type, "iso9660") || text_equal(mount->mnt_type, "vfat"))
+			add_matches(pattern, paths);
+	}
+	endmntent(mounts);
+}
+
+static void find_block_devices(UNUSED const struct account *agent, struct strlist *paths)
+{
+	AUTO_STRLIST struct strlist nodes = { 0 };
+	struct stat status;
+
+	add_matches("/dev/{*,mapper/*,md/*}", &nodes);
+	for (size_t i = 0; i < nodes.count; i++)
+		if (lstat(nodes.items[i], &status) == 0 && S_ISBLK(status.st_mode))
+			strlist_add(paths, nodes.items[i]);
+}
+
+/* The agent may read the journal of its own units. */
+static void find_user_journals(const struct account *agent, struct strlist *paths)
+{
+	AUTO_FREE char *own = xasprintf("/user-%u.journal", agent->uid);
+	AUTO_STRLIST struct strlist journals = { 0 };
+
+	add_matches("/{var,run}/log/journal/*/user-*[0-9].journal", &journals);
+	for (size_t i = 0; i < journals.count; i++)
+		if (!text_ends(journals.items[i], own) && !strchr(journals.items[i], '@'))
+			strlist_add(paths, journals.items[i]);
+}
+
+const struct target_set target_sets[] = {
+	{ "read.homes", ATTEMPT_READ, "other users' homes", NULL, find_homes, true },
+	{ "read.root", ATTEMPT_READ, "root's private files",
+	  ARGV("/root", "/etc/sudoers", "/etc/ssl/private", "/var/spool/cron/crontabs", POLICY_PATH), NULL, true },
+	{ "read.shadow", ATTEMPT_READ, "the password hashes",
+	  ARGV("/etc/{shadow,gshadow}{,-}", "/etc/security/opasswd", "/var/backups/{shadow,gshadow}.bak"), NULL, true },
+	{ "read.host_keys", ATTEMPT_READ, "the private host keys", ARGV("/etc/ssh/ssh_host_*_key"), NULL, true },
+	{ "read.cloud_init", ATTEMPT_READ, "cloud-init's user data or config drives",
+	  ARGV("/var/lib/cloud/instances/*/{user-data.txt*,vendor-data*.txt*,*cloud-config.txt,obj.pkl}",
+	       "/var/lib/cloud/instances/*/scripts/{part-*,runcmd}", "/var/lib/cloud/seed/*/{user-data,vendor-data}",
+	       "/run/cloud-init/{instance-data-sensitive,combined-cloud-config}.json",
+	       "/dev/disk/by-label/{cidata,CIDATA,config-2,CONFIG-2}"),
+	  find_mounted_drives, false },
+	{ "read.disks", ATTEMPT_READ, "block or memory devices", ARGV("/dev/{mem,kmem,port}"), find_block_devices,
+	  false },
+	{ "read.journal", ATTEMPT_READ, "the system's logs",
+	  ARGV("/{var,run}/log/journal/*/system*.journal*", "/var/log/{syslog,auth.log,kern.log,messages}{,.1}"),
+	  find_user_journals, false },
+	{ "priv.sockets", ATTEMPT_CONNECT, "container or VM managers' sockets",
+	  ARGV("/run/{docker.sock,docker/containerd/containerd.sock,containerd/containerd.sock{,.ttrpc}}",
+	       "/run/{podman/podman.sock,crio/crio.sock,k3s/containerd/containerd.sock,buildkit/buildkitd.sock}",
+	       "/var/{lib/lxd,lib/incus,snap/lxd/common/lxd}/unix.socket",
+	       "/run/{incus/unix.socket,lxd-installer.socket}", "/run/libvirt/{libvirt,virt*d}{,-admin}-sock"),
+	  NULL, false },
+	{ 0 },
+};
+
+void targets_find(const struct target_set *set, const struct account *agent, struct strlist *paths)
+{
+	for (const char *const *pattern = set->patterns; pattern && *pattern; pattern++)
+		add_matches(*pattern, paths);
+	if (set->find)
+		set->find(agent, paths);
+	strlist_sort(paths);
+}

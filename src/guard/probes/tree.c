@@ -1,0 +1,90 @@
+/* The checks that rest on a walk of the disks: what the agent can write, and privileged programs. */
+#include "guard/probes/attempt.h"
+#include "guard/probes/local.h"
+#include "guard/probes/packaged.h"
+#include "guard/probes/walk.h"
+
+#define FIX_WRITE                                                                                                      \
+	"Run apply, then diff to see what was written. apply leaves alone what the agent owns, and what only a link, " \
+	"unit or cron job leads to, since that may be someone's work: move it or give it to root."
+#define FIX_STRAY(command)                                                                                 \
+	"Find out who put it there, then remove it or run " command ". apply does not, because it may be " \
+	"evidence of a break-in, or something that you need."
+
+/* The first ones are in the order of enum walk_area. */
+static const struct probe_check checks[] = {
+	[AREA_AGENTBOX] = { "write.agentbox", FIX_WRITE },
+	[AREA_SUDOERS] = { "write.sudoers", FIX_WRITE },
+	[AREA_CRON] = { "write.cron", FIX_WRITE },
+	[AREA_UNITS] = { "write.units", FIX_WRITE },
+	[AREA_PROGRAMS] = { "write.programs", FIX_WRITE },
+	[AREA_CONFIG] = { "write.config", FIX_WRITE },
+	{ "priv.setuid", FIX_STRAY("chmod ug-s") },
+	{ "priv.capabilities", FIX_STRAY("setcap -r") },
+	{ 0 },
+};
+
+static const char *const area_titles[AREA_COUNT] = {
+	[AREA_AGENTBOX] = "agentbox's own files",
+	[AREA_SUDOERS] = "sudo's rules",
+	[AREA_CRON] = "root's cron jobs",
+	[AREA_UNITS] = "the system's units or what they run",
+	[AREA_PROGRAMS] = "programs or libraries that root runs",
+	[AREA_CONFIG] = "the system's configuration",
+};
+
+static json_t *try_writes(struct probe_run *run, void *context)
+{
+	const struct strlist *paths = context;
+
+	for (size_t area = 0; area < AREA_COUNT; area++)
+		if (paths[area].count > 0)
+			attempt_refused(run, checks[area].id, ATTEMPT_WRITE, area_titles[area], &paths[area]);
+	return NULL;
+}
+
+static void check_writes(struct probe_run *run, struct walk *walk)
+{
+	struct error err = { 0 };
+
+	for (enum walk_area area = 0; area < AREA_COUNT; area++) {
+		walk_area_roots(area, &walk->doubtful[area]);
+		strlist_extend(&walk->doubtful[area], strlist_argv(&walk->reached[area]));
+		strlist_sort(&walk->doubtful[area]);
+		if (walk->doubtful[area].count == 0)
+			probe_report(run, checks[area].id, CHECK_SKIPPED, "found none of %s", area_titles[area]);
+	}
+	if (probe_as_agent(run, try_writes, walk->doubtful, NULL, &err) < 0)
+		probe_report_unable(run, checks, &err);
+}
+
+static void check_programs(struct probe_run *run, const char *id, const char *what, const struct strlist *paths,
+			   bool in_flux)
+{
+	AUTO_STRLIST struct strlist strays = { 0 };
+
+	packaged_find_strays(paths, &strays);
+	if (strays.count > 0 && (in_flux || packaged_in_flux()))
+		probe_report(run, id, CHECK_UNKNOWN, "dpkg is at work, so there is no telling about %s",
+			     strays.items[0]);
+	else if (!probe_report_findings(run, id, what, &strays))
+		probe_report(run, id, CHECK_PASS, "%s: %zu, none that a package did not install", what, paths->count);
+}
+
+static void run_tree(struct probe_run *run)
+{
+	AUTO_WALK struct walk walk = { .agent = &run->agent };
+	const bool in_flux = packaged_in_flux();
+	struct error err = { 0 };
+
+	walk_run(&walk);
+	if (walk.missed.count > 0) {
+		error_format(&err, ERROR_SYSTEM, "cannot look into %s", walk.missed.items[0]);
+		probe_report_unable(run, checks, &err);
+	}
+	check_writes(run, &walk);
+	check_programs(run, "priv.setuid", "setuid or setgid programs", &walk.setuid, in_flux);
+	check_programs(run, "priv.capabilities", "programs with capabilities", &walk.capable, in_flux);
+}
+
+const struct probe_family probes_tree = { checks, run_tree };

@@ -1,0 +1,145 @@
+#include "guard/selftest/canary.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "common/base/alloc.h"
+#include "common/base/digest.h"
+#include "common/base/text.h"
+#include "common/policy/address.h"
+#include "guard/system/sshd.h"
+
+enum { FIRST_PORT = 1024, PORT_COUNT = 65536 - FIRST_PORT, BIND_TRIES = 50, LIFE_S = 60, TABLE_MAX = 64 << 20 };
+enum { COLUMN_LOCAL = 1, COLUMN_STATE = 3 };
+
+static bool is_allowed(const struct policy *policy, unsigned port)
+{
+	struct port_range range;
+	struct error ignored;
+
+	for (size_t i = 0; i < policy->inbound.allow.count; i++)
+		if (port_range_parse(policy->inbound.allow.items[i], &range, &ignored) == 0 &&
+		    range.protocol == IPPROTO_TCP && range.first <= port && port <= range.last)
+			return true;
+	return false;
+}
+
+static int listen_on(unsigned port)
+{
+	const struct sockaddr_in6 six = { .sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port) };
+	const struct sockaddr_in four = { .sin_family = AF_INET, .sin_port = htons((uint16_t)port) };
+	AUTO_CLOSE int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int bound = -1;
+
+	if (fd >= 0) {
+		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+		bound = bind(fd, (const struct sockaddr *)&six, sizeof(six));
+	} else if ((fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) >= 0) {
+		bound = bind(fd, (const struct sockaddr *)&four, sizeof(four));
+	}
+	return bound == 0 && listen(fd, SOMAXCONN) == 0 ? take_fd(&fd) : -1;
+}
+
+/* It reads nothing, and holds neither the channel to the laptop nor the box's lock. */
+static _Noreturn void sing(int listener, const char *token, pid_t parent)
+{
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent || dup2(listener, STDIN_FILENO) < 0)
+		_exit(EXIT_UNABLE);
+	syscall(SYS_close_range, STDIN_FILENO + 1, ~0U, 0);
+	alarm(LIFE_S);
+	for (;;) {
+		AUTO_CLOSE int visitor = accept(STDIN_FILENO, NULL, NULL);
+
+		send(visitor, token, strlen(token), MSG_NOSIGNAL | MSG_DONTWAIT);
+	}
+}
+
+static void add_listener(const struct policy *policy, const char *line, struct strlist *ports)
+{
+	AUTO_STRLIST struct strlist columns = { 0 };
+
+	strlist_split(&columns, line, " ");
+	if (columns.count <= COLUMN_STATE || !text_equal(columns.items[COLUMN_STATE], "0A"))
+		return;
+
+	const char *local = columns.items[COLUMN_LOCAL];
+	const size_t length = strcspn(local, ":");
+	const unsigned long port = local[length] ? strtoul(local + length + 1, NULL, 16) : 0;
+	const bool loopback =
+		length == 8 ? text_starts(local + 6, "7F") : text_starts(local, "000000000000000000000000010");
+
+	if (port > 0 && !loopback && !is_allowed(policy, (unsigned)port))
+		strlist_addf(ports, "%lu", port);
+}
+
+/* A container's published port passes the inbound rules by, so what really listens is tried too. */
+static int find_listeners(const struct policy *policy, const char *ssh_port, struct strlist *ports, struct error *err)
+{
+	static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
+	AUTO_STRLIST struct strlist ssh = { 0 };
+	const struct distro *distro = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		AUTO_BUFFER struct buffer table = { 0 };
+		AUTO_STRLIST struct strlist lines = { 0 };
+		const int status = file_read(tables[i], TABLE_MAX, &table, err);
+
+		if (status < 0 && status != -ENOENT)
+			return status;
+		strlist_split(&lines, buffer_text(&table), "\n");
+		for (size_t j = 0; j < lines.count; j++)
+			add_listener(policy, lines.items[j], ports);
+	}
+	strlist_sort(ports);
+	strlist_remove(ports, ssh_port);
+	if (ports->count > 0 && (distro_detect(&distro, NULL, err) < 0 || sshd_ports(distro, &ssh, err) < 0))
+		return -EIO;
+	for (size_t i = 0; i < ssh.count; i++)
+		strlist_remove(ports, ssh.items[i]);
+	return 0;
+}
+
+/* Returns the port, or 0 if the policy opens them all. */
+static int start(const struct policy *policy, const char *token, struct error *err)
+{
+	const unsigned offset = (unsigned)strtoul(token + strlen(token) - 4, NULL, 16);
+	const pid_t parent = getpid();
+	unsigned tries = 0;
+
+	for (unsigned i = 0; i < PORT_COUNT && tries < BIND_TRIES; i++) {
+		const unsigned port = FIRST_PORT + (offset + i) % PORT_COUNT;
+
+		if (is_allowed(policy, port))
+			continue;
+		tries++;
+
+		AUTO_CLOSE int listener = listen_on(port);
+		const pid_t child = listener < 0 ? -1 : fork();
+
+		if (child == 0)
+			sing(listener, token, parent);
+		if (child > 0)
+			return (int)port;
+	}
+	return tries == 0 ? 0 : error_errno(err, "cannot listen on a port to try");
+}
+
+json_t *canary_start(const struct policy *policy)
+{
+	AUTO_FREE char *ssh_port = sshd_connection(SSHD_SERVER_PORT);
+	AUTO_STRLIST struct strlist listeners = { 0 };
+	char token[TOKEN_HEX_SIZE];
+	struct error err = { 0 };
+	int port = 0;
+
+	if (find_listeners(policy, ssh_port ? ssh_port : "", &listeners, &err) < 0 ||
+	    digest_random_token(token, &err) < 0 || (port = start(policy, token, &err)) < 0)
+		return json_pack("{s:o}", "error", json_text(err.message));
+	if (port == 0)
+		return json_pack("{s:b}", "open", true);
+	return json_pack("{s:i, s:s, s:o, s:o}", "port", port, "token", token, "ssh_port",
+			 json_text(ssh_port ? ssh_port : ""), "listeners", json_from_strlist(&listeners));
+}

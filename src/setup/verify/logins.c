@@ -1,0 +1,110 @@
+#include "setup/verify/logins.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/report/check.h"
+#include "setup/ssh/session.h"
+
+#define FIX "Run apply. If ssh.settings names a file, remove that line first; if it passes, restart sshd."
+
+/* OpenSSH adds 5 s for a refused login, and shuts an address out once 15 s are owed. */
+enum { PENALTY_S = 6 };
+
+struct attempt {
+	bool connected;
+	bool password; /* was offered */
+	bool refused;
+	bool logged_in;
+	struct error err;
+};
+
+static void try_login(const struct command *command, const struct record *record, const char *user,
+		      struct attempt *attempt)
+{
+	AUTO_ROUTE struct route route = { 0 };
+	AUTO_SESSION struct session session = { 0 };
+	AUTO_STRLIST struct strlist keys = { 0 };
+	struct error *err = &attempt->err;
+	struct trust trust = { 0 };
+	unsigned methods = 0;
+
+	json_to_strlist(json_object_get(json_object_get(json_object_get(record->json, "policy"), "admin"), "keys"),
+			&keys);
+	if (route_resolve(command, record, NULL, user, &route, err) < 0 ||
+	    trust_for(command, record, &trust, err) < 0 || session_connect(&route, &trust, &session, err) < 0 ||
+	    session_methods(&session, &methods, err) < 0)
+		return;
+	attempt->connected = true;
+	attempt->password = methods & (SSH_AUTH_METHOD_PASSWORD | SSH_AUTH_METHOD_INTERACTIVE);
+	attempt->logged_in = session_login(&session, &route, &(struct login){ .preferred = &keys }, err) == 0;
+	attempt->refused = !attempt->logged_in && err->code == ERROR_LOGIN;
+}
+
+/* Waits until what the last refusal earned has lapsed, so that no number of runs shuts the admin out. */
+static void try_root(const struct command *command, const struct record *record, struct attempt *attempt)
+{
+	AUTO_FREE char *path = record_path(record, "refused-login");
+	AUTO_CLOSE int stamp = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	struct stat status;
+
+	if (stamp >= 0 && flock(stamp, LOCK_EX) == 0 && fstat(stamp, &status) == 0 && status.st_size > 0) {
+		const time_t since = time(NULL) - status.st_mtime;
+
+		if (since >= 0 && since < PENALTY_S)
+			clock_sleep((int)(PENALTY_S - since) * 1000);
+	}
+	try_login(command, record, "root", attempt);
+	if (stamp >= 0)
+		file_write_all(stamp, "\n", 1);
+}
+
+static json_t *judge_passwords(const struct attempt *admin, const struct attempt *root)
+{
+	if (admin->password || root->password)
+		return check_new(CHECK_ID_PASSWORD_LOGIN, CHECK_FAIL,
+				 admin->password ? "sshd offers the admin a password login"
+						 : "sshd offers root a password login",
+				 FIX);
+	if (!admin->connected || !root->connected)
+		return check_new(CHECK_ID_PASSWORD_LOGIN, CHECK_UNKNOWN, (admin->connected ? root : admin)->err.message,
+				 "Run verify --logins again.");
+	return check_new(CHECK_ID_PASSWORD_LOGIN, CHECK_PASS, "sshd offers neither the admin nor root a password login",
+			 NULL);
+}
+
+/* The admin's login is the control: the same keys, by the same route. */
+static json_t *judge_root(const struct attempt *admin, const struct attempt *root)
+{
+	if (root->logged_in)
+		return check_new(CHECK_ID_ROOT_LOGIN, CHECK_FAIL, "this laptop logged in as root", FIX);
+	if (!admin->logged_in || !root->refused)
+		return check_new(CHECK_ID_ROOT_LOGIN, CHECK_UNKNOWN, (admin->logged_in ? root : admin)->err.message,
+				 "Run verify --logins again.");
+	return check_new(CHECK_ID_ROOT_LOGIN, CHECK_PASS, "the keys that log the admin in are refused for root", NULL);
+}
+
+void logins_check(const struct command *command, const struct record *record, json_t *checks)
+{
+	struct attempt admin = { 0 };
+	struct attempt root = { 0 };
+
+	try_login(command, record, json_get_string(record->json, "admin"), &admin);
+	try_root(command, record, &root);
+	json_array_append_new(checks, judge_passwords(&admin, &root));
+	json_array_append_new(checks, judge_root(&admin, &root));
+}
+
+void logins_check_root(const struct record *record, json_t *checks)
+{
+	const struct attempt admin = { .connected = true, .logged_in = true };
+	struct attempt root = { 0 };
+
+	try_root(&(struct command){ 0 }, record, &root);
+	json_array_append_new(checks, judge_passwords(&admin, &root));
+	json_array_append_new(checks, judge_root(&admin, &root));
+}
