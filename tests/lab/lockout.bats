@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# However an apply ends, the owner can log in and the next one completes.
+# lab: long
+# needs: netcat-openbsd
+load helpers
+
+setup_file() {
+    lab_start
+    # A proxy that lets two connections through, and then hangs or fails: the third is the proof after closing.
+    cat >"$LAB_DIR/proxy" <<END
+#!/bin/sh
+echo >>"$LAB_DIR/connections"
+[ "\$(wc -l <"$LAB_DIR/connections")" -le 2 ] || exec \$3
+exec nc "\$1" "\$2"
+END
+    chmod +x "$LAB_DIR/proxy"
+}
+
+teardown_file() { lab_stop; }
+setup() { box_new 10; }
+teardown() { box_drop 10; }
+
+# third_connection COMMAND: what the proxy runs in its place.
+third_connection() {
+    : >"$LAB_DIR/connections"
+    printf 'StrictHostKeyChecking accept-new\nConnectTimeout 300\nProxyCommand %s %%h %%p "%s"\n' "$LAB_DIR/proxy" "$1" \
+        >"$LAB_DIR/config"
+}
+
+# start_apply ARG...: sets client to its pid; its progress is in the FIFO or file $LAB_DIR/progress.
+start_apply() {
+    "$LAB_SOURCE/lab" laptop "$AGENTBOX" apply root@192.0.2.10 --name box10 --policy "$LAB_SOURCE/policy-ports.conf" \
+        "$@" >/dev/null 2>"$LAB_DIR/progress" 3>&- &
+    client=$!
+}
+
+uncommitted() { console 10 test -e /var/lib/agentbox/undo.json; }
+settled() { ! uncommitted; }
+at_third_connection() { [ "$(wc -l <"$LAB_DIR/connections")" -ge 3 ]; }
+
+# Leaves SSH closed and uncommitted, with neither program alive to take it back.
+die_half_way() {
+    third_connection 'cat'
+    rm -f "$LAB_DIR/progress"
+    start_apply -F "$LAB_DIR/config"
+    eventually at_third_connection
+    console 10 'pkill -KILL -f "^/proc/self/fd/4 serve"'
+    kill -KILL "$client"
+    uncommitted
+    run -255 as_root 10 true
+}
+
+completes() {
+    run -0 box_apply 10 policy-ports.conf -F "$LAB_HOME/.ssh/config"
+    as_agent 10 true
+    settled
+}
+
+@test "killing the client after each step leaves a working login" {
+    mapfile -t steps < <(box_apply 10 policy-ports.conf --dry-run --format json --quiet | jq -r '.boxes[0].steps[].id')
+    [ "${#steps[@]}" -gt 10 ]
+    mkfifo "$LAB_DIR/progress"
+    for point in 'logging in' 'sending the guard' "${steps[@]:0:${#steps[@]}-3}" 'proving a login as' "${steps[@]: -3}" \
+        'proving a login again' 'what is forbidden' 'recording the baseline'; do
+        start_apply --verbose
+        grep -qF -m1 "$point" <"$LAB_DIR/progress" || true
+        kill -KILL "$client" 2>/dev/null || true
+        wait "$client" || true
+        if console 10 test -e /etc/ssh/sshd_config.d/00-agentbox.conf; then
+            eventually as_admin 10 sudo true
+        else
+            eventually as_root 10 true || as_admin 10 sudo true
+        fi
+    done
+    completes
+    run -0 agentbox diff box10
+}
+
+@test "when the second proof fails, the box is opened again" {
+    third_connection false
+    run -3 box_apply 10 policy-ports.conf -F "$LAB_DIR/config"
+    [[ $output == *'a new login as ops does not work'*'taken back'* ]]
+    settled
+    eventually as_root 10 true
+    completes
+}
+
+@test "uncommitted changes undo themselves when the timer fires" {
+    console 10 'mkdir -p /run/systemd/system/agentbox-undo.timer.d'
+    die_half_way
+    run -0 console 10 systemctl show agentbox-undo.timer -p ActiveState -p TimersMonotonic
+    [[ $output == *'OnActiveUSec=1min 40s'* && $output == *ActiveState=active* ]]
+    console 10 'printf "[Timer]\nOnActiveSec=1\n" >/run/systemd/system/agentbox-undo.timer.d/sooner.conf; systemctl daemon-reload'
+    eventually settled
+    eventually as_root 10 true
+    console 10 'rm -r /run/systemd/system/agentbox-undo.timer.d; systemctl daemon-reload'
+    completes
+}
+
+@test "uncommitted changes undo themselves at boot" {
+    die_half_way
+    box_reboot 10
+    settled
+    as_root 10 true
+    run -0 console 10 nft list ruleset
+    [[ $output == *skuid* && $output != *'tcp dport 22 '* ]]
+    completes
+}
+
+@test "a full disk on the laptop closes nothing and loses no record" {
+    state=$LAB_HOME/.local/state
+    mkdir -p "$state"
+    mount -t tmpfs -o size=4m tmpfs "$state"
+    cat /dev/zero >"$state/filler" 2>/dev/null || true
+    run -3 box_apply 10 policy-ports.conf
+    [[ $output == *'No space left'*'Nothing was closed'* ]]
+    as_root 10 true
+    rm "$state/filler"
+    completes
+    cat /dev/zero >"$state/filler" 2>/dev/null || true
+    before=$(cat "$state/agentbox/box10/record.json")
+    run -3 agentbox apply box10
+    [ "$(cat "$state/agentbox/box10/record.json")" = "$before" ]
+    umount "$state"
+}
+
+@test "two applies at once do not interleave, and a policy cannot take the owner's last key" {
+    XDG=$LAB_DIR/other-laptop
+    box_apply 10 policy-ports.conf --quiet >/dev/null
+    console 10 'rm /etc/ssh/sshd_config.d/00-agentbox.conf /etc/agentbox/agent_keys'
+    laptop env XDG_STATE_HOME="$XDG" "$AGENTBOX" apply ops@192.0.2.10 --policy "$LAB_SOURCE/policy-ports.conf" 3>&- &
+    run -0 agentbox apply box10
+    wait $!
+
+    ssh-keygen -q -t ed25519 -N '' -f "$LAB_DIR/elsewhere"
+    { cat "$LAB_SOURCE/policy-ports.conf" && echo "admin = { keys = [ \"$(cat "$LAB_DIR/elsewhere.pub")\" ]; };"; } >"$LAB_DIR/p.conf"
+    run -3 box_apply 10 "$LAB_DIR/p.conf"
+    [[ $output == *'taken back'* ]]
+    as_admin 10 sudo true
+    run -0 box_apply 10 "$LAB_DIR/p.conf" -i "$LAB_DIR/elsewhere" -i "$LAB_HOME/.ssh/id_ed25519"
+    run -0 console 10 cat /home/ops/.ssh/authorized_keys
+    [ "${#lines[@]}" -eq 1 ]
+}
