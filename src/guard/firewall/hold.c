@@ -17,9 +17,7 @@
 #include "guard/commands.h"
 #include "guard/firewall/load.h"
 #include "guard/firewall/rules.h"
-
-int refusals_watch(struct event_base *base, struct error *err);
-#pragma weak refusals_watch
+#include "guard/gate/refusals.h"
 
 /* Looked at every second: inotify cannot follow a link into a directory that is yet to be made. */
 static const char *const watched_paths[] = {
@@ -181,7 +179,7 @@ static int serve(struct holder *holder, struct event_base *base, struct error *e
 
 	if (news && tick && event_add(news, NULL) == 0 && event_add(tick, &second) == 0) {
 		restore(holder);
-		if (refusals_watch && refusals_watch(base, err) < 0)
+		if (refusals_watch(base, err) < 0)
 			complain(holder, err);
 		notify_ready();
 		event_base_dispatch(base);

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "guard/commands.h"
 #include "guard/firewall/rules.h"
@@ -97,6 +99,18 @@ int firewall_is_current(struct error *err)
 		return matches;
 	error_format(err, ERROR_SYSTEM, "%s does not say whether the agent may log in", FIREWALL_READY_PATH);
 	return 0;
+}
+
+void load_await_resolvers(void)
+{
+	enum { FOLLOWED_WITHIN_S = 3, PAUSE_MS = 100 };
+	struct stat status;
+	struct error ignored;
+
+	if (stat(RESOLV_CONF_PATH, &status) < 0)
+		return;
+	while (labs(time(NULL) - status.st_ctime) < FOLLOWED_WITHIN_S && firewall_is_current(&ignored) == 0)
+		clock_sleep(PAUSE_MS);
 }
 
 int command_load(int argc, UNUSED char **argv, struct error *err)

@@ -6,5 +6,11 @@
 /* Waits until nobody else is loading, and returns a descriptor that keeps it so until it is closed. */
 int load_lock(struct error *err);
 
+/*
+ * If resolv.conf has only just changed, waits for hold to follow it, so that the self-test raises no
+ * alarm over a new DHCP lease.
+ */
+void load_await_resolvers(void);
+
 /* Brings the main table and the ready file into line with inputs, under the lock. 1 if the table differed. */
 int load_inputs(const struct firewall_inputs *inputs, struct error *err);
