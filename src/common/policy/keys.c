@@ -7,6 +7,16 @@
 
 static const char *const modes[] = { [EGRESS_NAMES] = "names", [EGRESS_PORTS] = "ports", NULL };
 static const char *const actions[] = { [ON_FAILURE_REPORT] = "report", [ON_FAILURE_QUARANTINE] = "quarantine", NULL };
+static const char *const claude_modes[] = {
+	[CLAUDE_MODE_UNSET] = "unset",
+	[CLAUDE_MODE_PLAN] = "plan",
+	[CLAUDE_MODE_DONT_ASK] = "dontAsk",
+	[CLAUDE_MODE_DEFAULT] = "default",
+	[CLAUDE_MODE_ACCEPT_EDITS] = "acceptEdits",
+	[CLAUDE_MODE_AUTO] = "auto",
+	[CLAUDE_MODE_BYPASS] = "bypassPermissions",
+	NULL,
+};
 
 /* The packages and presets of the default policy are in policies/default.conf. */
 const struct policy_key policy_keys[] = {
@@ -33,6 +43,14 @@ const struct policy_key policy_keys[] = {
 
 	{ KEY(limits, memory, KEY_TEXT, "\"85%\""), .read = value_memory, .widens = WIDENS_BY_MORE },
 	{ KEY(limits, tasks, KEY_NUMBER, "4096"), .least = 16, .most = 4194304, .widens = WIDENS_BY_MORE },
+	{ KEY(limits, reserve_mb, KEY_NUMBER, "256"), .most = 1048576, .widens = WIDENS_BY_LESS },
+
+	{ KEY(git, name, KEY_TEXT, "\"\""), .read = value_line },
+	{ KEY(git, email, KEY_TEXT, "\"\""), .read = value_line },
+
+	{ KEY(claude, permission_mode, KEY_CHOICE, "\"unset\""), .choices = claude_modes, .widens = WIDENS_BY_MORE },
+	{ KEY(claude, sandbox, KEY_FLAG, "false"), .widens = WIDENS_BY_LESS },
+	{ KEY(claude, deny_read, KEY_SET, "[]"), .read = value_path, .widens = WIDENS_BY_LESS },
 
 	{ KEY(verify, every, KEY_DURATION, "\"15m\""), .least = 1, .most = 30 * 86400L, .widens = WIDENS_BY_MORE },
 	{ KEY(verify, on_failure, KEY_CHOICE, "\"report\""), .choices = actions, .widens = WIDENS_BY_LESS },

@@ -13,6 +13,15 @@
 
 enum egress_mode { EGRESS_NAMES, EGRESS_PORTS };
 enum failure_action { ON_FAILURE_REPORT, ON_FAILURE_QUARANTINE };
+enum claude_mode {
+	CLAUDE_MODE_UNSET,
+	CLAUDE_MODE_PLAN,
+	CLAUDE_MODE_DONT_ASK,
+	CLAUDE_MODE_DEFAULT,
+	CLAUDE_MODE_ACCEPT_EDITS,
+	CLAUDE_MODE_AUTO,
+	CLAUDE_MODE_BYPASS,
+};
 
 struct policy {
 	struct {
@@ -44,7 +53,17 @@ struct policy {
 	struct {
 		char *memory; /* as systemd's MemoryMax= takes it */
 		int64_t tasks;
+		int64_t reserve_mb; /* of each disk that the agent can write to, kept for root */
 	} limits;
+	struct {
+		char *name; /* "" for none */
+		char *email;
+	} git;
+	struct {
+		enum claude_mode permission_mode;
+		bool sandbox;
+		struct strlist deny_read;
+	} claude;
 	struct {
 		int64_t every; /* seconds */
 		enum failure_action on_failure;
