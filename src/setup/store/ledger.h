@@ -30,8 +30,11 @@ int ledger_read(const struct record *record, json_t **entries, struct error *err
 /* Adds the entry, or renews the one that has its kind, name and fingerprint. */
 int ledger_add(const struct record *record, const struct ledger_entry *entry, struct error *err);
 
-/* Notes that what has this name has left the box, but for the fingerprint kept, which may be NULL. */
-int ledger_note_removed(const struct record *record, const char *name, const char *kept, struct error *err);
+/* Notes that what has this name has left the box. */
+int ledger_note_removed(const struct record *record, const char *name, struct error *err);
+
+/* The same for all that has the entry's name, but the entry itself. */
+int ledger_note_replaced(const struct record *record, const struct ledger_entry *kept, struct error *err);
 
 /* Notes that the box's disk was replaced, so that nothing is on it any more. */
 int ledger_note_wiped(const struct record *record, struct error *err);

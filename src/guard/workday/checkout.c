@@ -1,0 +1,215 @@
+#include "guard/workday/checkout.h"
+
+#include <stdint.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/base/alloc.h"
+#include "common/base/file.h"
+#include "common/base/process.h"
+#include "common/base/text.h"
+
+/* Below the time for which the laptop bears silence. */
+enum { GIT_TIMEOUT_MS = 80000, POINTER_MAX = 8192 };
+
+struct git {
+	const char *path;
+	struct strlist settings; /* "-c" and NAME=VALUE, alternating */
+	struct strlist remotes;	 /* "--remotes=NAME" for each that is not on this box */
+};
+
+static void git_free(struct git *git)
+{
+	strlist_free(&git->settings);
+	strlist_free(&git->remotes);
+}
+
+void checkout_free(struct checkout *checkout)
+{
+	free(checkout->repository);
+	strlist_free(&checkout->ignored);
+	strlist_free(&checkout->worktrees);
+}
+
+static int forbid_children(UNUSED void *context)
+{
+	return setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 });
+}
+
+static int ask(const struct git *git, const char *const *words, struct buffer *output, struct error *err)
+{
+	AUTO_STRLIST struct strlist argv = { 0 };
+
+	strlist_extend(&argv, ARGV("git", "-C", git->path, "--git-dir=.git", "--work-tree=.", "--no-optional-locks",
+				   "--no-replace-objects", "-c", "core.fsmonitor=false", "-c",
+				   "core.preloadIndex=false", "-c", "index.threads=1"));
+	strlist_extend(&argv, strlist_argv(&git->settings));
+	strlist_extend(&argv, words);
+
+	const struct process process = { .argv = strlist_argv(&argv),
+					 .timeout_ms = GIT_TIMEOUT_MS,
+					 .prepare = forbid_children };
+
+	return process_check(&process, output, err);
+}
+
+/* For output whose records end in NUL. */
+static void split_records(const struct buffer *output, struct strlist *records)
+{
+	for (size_t at = 0; at < output->length; at += strlen(output->data + at) + 1)
+		strlist_add(records, output->data + at);
+}
+
+static bool is_elsewhere(const char *url)
+{
+	return !text_starts(url, "file:") && url[strcspn(url, ":/")] == ':';
+}
+
+static void take_setting(struct git *git, struct checkout *checkout, const char *key, const char *value)
+{
+	/* Without its filter a file can only look changed when it is not. */
+	if (text_starts(key, "filter.")) {
+		strlist_add(&git->settings, "-c");
+		strlist_addf(&git->settings, "%s=%s", key, text_ends(key, ".required") ? "false" : "");
+	}
+	if (text_starts(key, "remote.") && text_ends(key + strlen("remote."), ".url")) {
+		checkout->has_remote = true;
+		if (is_elsewhere(value))
+			strlist_addf(&git->remotes, "--remotes=%.*s/*", (int)(strlen(key) - strlen("remote..url")),
+				     key + strlen("remote."));
+	}
+}
+
+static int read_settings(struct git *git, struct checkout *checkout, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	AUTO_STRLIST struct strlist records = { 0 };
+
+	if (ask(git, ARGV("config", "--list", "--null"), &output, err) < 0)
+		return -EIO;
+	split_records(&output, &records);
+	for (size_t i = 0; i < records.count; i++) {
+		char *value = records.items[i];
+		const char *key = strsep(&value, "\n");
+
+		take_setting(git, checkout, key, value ? value : "");
+	}
+	return 0;
+}
+
+static void add_worktree(struct checkout *checkout, const char *name)
+{
+	AUTO_FREE char *entry = xasprintf("%s/worktrees/%s", checkout->repository, name);
+	AUTO_FREE char *pointer = xasprintf("%s/gitdir", entry);
+	AUTO_BUFFER struct buffer text = { 0 };
+	struct error ignored;
+	struct stat status;
+
+	if (stat(pointer, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    file_read(pointer, POINTER_MAX, &text, &ignored) < 0 || !text.data)
+		return;
+
+	const char *target = text_trim(text.data);
+	AUTO_FREE char *dot_git = target[0] == '/' ? xstrdup(target) : xasprintf("%s/%s", entry, target);
+	AUTO_FREE char *parent = file_parent(dot_git);
+	char *tree = file_exists(dot_git) ? realpath(parent, NULL) : NULL;
+
+	if (tree)
+		strlist_adopt(&checkout->worktrees, tree);
+}
+
+static int read_repository(const struct git *git, struct checkout *checkout, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	AUTO_STRLIST struct strlist names = { 0 };
+
+	if (ask(git, ARGV("rev-parse", "--path-format=absolute", "--git-common-dir"), &output, err) < 0)
+		return -EIO;
+	checkout->repository = xstrndup(buffer_text(&output), output.length > 0 ? output.length - 1 : 0);
+
+	AUTO_FREE char *directory = xasprintf("%s/worktrees", checkout->repository);
+
+	if (file_list(directory, &names, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < names.count; i++)
+		add_worktree(checkout, names.items[i]);
+	return 0;
+}
+
+static int read_status(const struct git *git, struct checkout *checkout, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	AUTO_STRLIST struct strlist records = { 0 };
+
+	if (ask(git,
+		ARGV("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching",
+		     "--ignore-submodules=dirty"),
+		&output, err) < 0)
+		return -EIO;
+	split_records(&output, &records);
+	for (size_t i = 0; i < records.count; i++) {
+		const char *record = records.items[i];
+
+		if (text_starts(record, "!! "))
+			strlist_addf(&checkout->ignored, "%s/%.*s", git->path,
+				     (int)strlen(record + 3) - text_ends(record, "/"), record + 3);
+		else if (text_starts(record, "?? "))
+			checkout->untracked++;
+		else
+			checkout->changed++;
+	}
+	return 0;
+}
+
+/* The commits that the words select, which end in "--not", less those that a remote has. */
+static int count_commits(const struct git *git, const char *const *words, size_t *count, struct error *err)
+{
+	AUTO_STRLIST struct strlist argv = { 0 };
+	AUTO_BUFFER struct buffer output = { 0 };
+	unsigned long long number = 0;
+
+	strlist_extend(&argv, ARGV("rev-list", "--count"));
+	strlist_extend(&argv, words);
+	strlist_extend(&argv, strlist_argv(&git->remotes));
+	if (ask(git, strlist_argv(&argv), &output, err) < 0)
+		return -EIO;
+	if (!output.data || !text_to_number(text_trim(output.data), SIZE_MAX, &number))
+		return error_set(err, ERROR_SYSTEM, "git did not count the commits");
+	*count = (size_t)number;
+	return 0;
+}
+
+static int read_commits(const struct git *git, struct checkout *checkout, struct error *err)
+{
+	AUTO_BUFFER struct buffer stash = { 0 };
+	size_t local = 0;
+	size_t fetched = 0;
+
+	if (count_commits(git, ARGV("--exclude=refs/stash", "--exclude=refs/prefetch/*", "--all", "--not"), &local,
+			  err) < 0)
+		return -EIO;
+	/* A tag off every branch came with a fetch, unless a reflog shows that its commit was made or used here. */
+	if (local > 0 && count_commits(git, ARGV("--tags", "--not", "--reflog", "--branches"), &fetched, err) < 0)
+		return -EIO;
+	checkout->unpushed = local > fetched ? local - fetched : 0;
+	if (ask(git, ARGV("for-each-ref", "refs/stash"), &stash, err) < 0)
+		return -EIO;
+	if (stash.length == 0)
+		return 0;
+	if (ask(git, ARGV("rev-list", "--count", "--walk-reflogs", "refs/stash", "--"), &stash, err) < 0)
+		return -EIO;
+	checkout->stashes = strtoul(buffer_text(&stash), NULL, 10);
+	checkout->stashes += checkout->stashes == 0;
+	return 0;
+}
+
+int checkout_read(const char *path, struct checkout *checkout, struct error *err)
+{
+	CLEANUP(git_free) struct git git = { .path = path };
+
+	if (read_settings(&git, checkout, err) < 0 || read_repository(&git, checkout, err) < 0 ||
+	    read_status(&git, checkout, err) < 0)
+		return -EIO;
+	return read_commits(&git, checkout, err);
+}
