@@ -11,6 +11,7 @@
  *       unpacked   true if nothing about the file has changed since dpkg unpacked it
  *       scripted   true if it last changed, or if it is gone its directory did, while dpkg ran
  *       leads_to   for a link, the package of the file at its end
+ *       named_by   for a scripted path, a changed package whose installation script spells it out
  *       listed     true if any package lists the path
  */
 #include <fcntl.h>
@@ -34,6 +35,7 @@ struct witness {
 	json_t *packages;
 	int64_t since;	 /* when the first of those was unpacked */
 	json_t *digests; /* {package: {path: md5}}, read when first needed */
+	json_t *named;	 /* {path: package} of the paths in those packages' scripts */
 	json_t *ucf;	 /* {path: md5} of the configuration files that scripts install with ucf */
 };
 
@@ -42,6 +44,7 @@ static void witness_free(struct witness *witness)
 	dpkg_free(&witness->dpkg);
 	free(witness->runs.items);
 	json_decref(witness->digests);
+	json_decref(witness->named);
 	json_decref(witness->ucf);
 }
 
@@ -205,33 +208,14 @@ static json_t *examine(struct witness *witness, const char *encoded)
 	describe_entry(&fact, &entry, md5);
 	json_object_set_new(evidence, "fact", json_string(fact.data));
 	add_package_evidence(witness, path, &entry.status, md5, evidence);
+	if (json_get_bool(evidence, "scripted") && json_object_get(witness->named, path))
+		json_object_set(evidence, "named_by", json_object_get(witness->named, path));
 	if (S_ISLNK(entry.status.st_mode))
 		add_link_evidence(witness, path, evidence);
 	return evidence;
 }
 
-static int examine_paths(struct witness *witness, struct request *request, struct error *err)
-{
-	AUTO_STRLIST struct strlist paths = { 0 };
-
-	for (size_t i = 0; i < witness->dpkg.package_count; i++) {
-		const struct dpkg_package *package = &witness->dpkg.packages[i];
-
-		if (json_object_get(witness->packages, package->name) && package->unpacked > 0 &&
-		    (witness->since == 0 || package->unpacked < witness->since))
-			witness->since = package->unpacked;
-	}
-	dpkg_runs_load(&witness->runs);
-	witness->digests = json_object();
-	witness->ucf = read_sums("/var/lib/ucf/hashfile", &witness->dpkg, NULL);
-	json_to_strlist(json_object_get(request->arguments, "paths"), &paths);
-	for (size_t i = 0; i < paths.count; i++)
-		if (!request_item(request, examine(witness, paths.items[i])))
-			return error_set(err, ERROR_CONNECT, "the laptop has gone");
-	return 0;
-}
-
-/* Adds the words of all by which a package can make a user: its scripts and its sysusers files. */
+/* Adds the words of all by which a package makes things: its installation scripts and its sysusers files. */
 static void add_script_words(const struct dpkg *dpkg, const struct dpkg_package *package, struct strlist *words)
 {
 	AUTO_STRLIST struct strlist paths = { 0 };
@@ -249,8 +233,38 @@ static void add_script_words(const struct dpkg *dpkg, const struct dpkg_package 
 		AUTO_BUFFER struct buffer text = { 0 };
 
 		if (file_read_optional(paths.items[i], &text, &ignored) == 0)
-			strlist_split(words, buffer_text(&text), " \t\n\"'=:;()");
+			strlist_split(words, buffer_text(&text), " \t\n\"'=:;()<>");
 	}
+}
+
+static void note_changed_package(struct witness *witness, const struct dpkg_package *package)
+{
+	AUTO_STRLIST struct strlist words = { 0 };
+
+	if (package->unpacked > 0 && (witness->since == 0 || package->unpacked < witness->since))
+		witness->since = package->unpacked;
+	add_script_words(&witness->dpkg, package, &words);
+	for (size_t i = 0; i < words.count; i++)
+		if (*words.items[i] == '/')
+			json_object_set_new(witness->named, words.items[i], json_text(package->name));
+}
+
+static int examine_paths(struct witness *witness, struct request *request, struct error *err)
+{
+	AUTO_STRLIST struct strlist paths = { 0 };
+
+	witness->named = json_object();
+	for (size_t i = 0; i < witness->dpkg.package_count; i++)
+		if (json_object_get(witness->packages, witness->dpkg.packages[i].name))
+			note_changed_package(witness, &witness->dpkg.packages[i]);
+	dpkg_runs_load(&witness->runs);
+	witness->digests = json_object();
+	witness->ucf = read_sums("/var/lib/ucf/hashfile", &witness->dpkg, NULL);
+	json_to_strlist(json_object_get(request->arguments, "paths"), &paths);
+	for (size_t i = 0; i < paths.count; i++)
+		if (!request_item(request, examine(witness, paths.items[i])))
+			return error_set(err, ERROR_CONNECT, "the laptop has gone");
+	return 0;
 }
 
 static void examine_package(const struct dpkg *dpkg, const struct dpkg_package *package, const char *before,

@@ -79,6 +79,7 @@ static int add_host_keys(struct inventory *inventory, struct error *err)
 			continue;
 		fact_begin(&line, FACT_HOST_KEY, key.type);
 		fact_add(&line, "fingerprint", key.fingerprint);
+		fact_add(&line, "#file", path);
 		strlist_add(&inventory->facts, line.data);
 	}
 	return 0;

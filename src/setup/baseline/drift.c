@@ -22,6 +22,7 @@ void drift_free(struct drift *drift)
 	free(drift->agent_uid);
 	strlist_free(&drift->unread);
 	strlist_free(&drift->work);
+	strlist_free(&drift->skeleton);
 	storage_reader_free(&drift->baseline);
 	*drift = (struct drift){ 0 };
 }
@@ -86,6 +87,8 @@ static void take_note(struct drift *drift, const char *fact)
 		strlist_add(&drift->unread, fact);
 	if (kind == FACT_WORK && drift->work.count < LISTED_MAX)
 		strlist_add(&drift->work, fact);
+	if (text_starts(fact, "file\t/etc/skel/") && drift->skeleton.count < LISTED_MAX)
+		strlist_add(&drift->skeleton, fact);
 	if (kind == FACT_ACCOUNT && !drift->agent_uid) {
 		AUTO_FREE char *name = fact_subject(fact);
 

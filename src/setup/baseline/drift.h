@@ -19,11 +19,12 @@ struct drift {
 	struct change *changes; /* in the order of an inventory */
 	size_t count;
 	size_t bytes;
-	size_t omitted;	       /* changes that there was no room for */
-	size_t facts;	       /* that the box has now */
-	struct strlist unread; /* the present facts of what the box could not read */
-	struct strlist work;   /* the present facts of the agent's work */
-	char *agent_uid;       /* or NULL */
+	size_t omitted;		 /* changes that there was no room for */
+	size_t facts;		 /* that the box has now */
+	struct strlist unread;	 /* the present facts of what the box could not read */
+	struct strlist work;	 /* the present facts of the agent's work */
+	struct strlist skeleton; /* the present facts of what useradd copies into a new home */
+	char *agent_uid;	 /* or NULL */
 };
 
 #define AUTO_DRIFT CLEANUP(drift_free)

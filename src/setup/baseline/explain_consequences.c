@@ -85,6 +85,43 @@ static bool has_harmless_group(const struct explainer *explainer, const struct c
 	       (group && !group->before && group->reason && fact_is(group->after, "gid", gid));
 }
 
+static void explain_copy(const struct drift *drift, const struct change *account, const char *home,
+			 const char *original)
+{
+	AUTO_FREE char *source = fact_subject(original);
+	AUTO_FREE char *path = xasprintf("%s%s", home, source + strlen("/etc/skel"));
+	AUTO_FREE char *uid = fact_get(account->after, "uid");
+	const struct change *tampered = drift_find(drift, FACT_FILE, source);
+	struct change *copy = drift_find(drift, FACT_FILE, path);
+
+	if (!copy)
+		copy = drift_find(drift, FACT_AGENT_FILE, path);
+	if (!copy || copy->before || (tampered && !tampered->explained) || !fact_is(copy->after, "uid", uid))
+		return;
+
+	const struct change pair = { .before = (char *)original, .after = copy->after };
+
+	if (change_keeps(&pair, "type") && change_keeps(&pair, "mode") && change_keeps(&pair, "acl") &&
+	    change_keeps(&pair, "sha256") && change_keeps(&pair, "target"))
+		change_attribute(copy, true, "the home of %s", account->subject);
+}
+
+/* A user that a step has made comes with a closed home, and a copy of /etc/skel in it. */
+static void explain_new_home(const struct drift *drift, const struct change *account)
+{
+	AUTO_FREE char *home = fact_get(account->after, "home");
+	AUTO_FREE char *uid = fact_get(account->after, "uid");
+	struct change *directory = *home ? drift_find(drift, FACT_FILE, home) : NULL;
+
+	if (!directory || directory->before)
+		return;
+	if (fact_is(directory->after, "type", "directory") && fact_is(directory->after, "mode", "0700") &&
+	    fact_is(directory->after, "uid", uid))
+		change_attribute(directory, true, "the home of %s", account->subject);
+	for (size_t i = 0; i < drift->skeleton.count; i++)
+		explain_copy(drift, account, home, drift->skeleton.items[i]);
+}
+
 static void explain_account(const struct explainer *explainer, struct change *change)
 {
 	const char *reason = reason_of_files(explainer, "/etc/passwd", "/etc/shadow");
@@ -96,6 +133,8 @@ static void explain_account(const struct explainer *explainer, struct change *ch
 		 (text_ends(shell, "bin/nologin") || text_ends(shell, "bin/false")) &&
 		 has_harmless_group(explainer, change))
 		explain_harmless_name(explainer, change, "/etc/passwd");
+	if (reason && !change->before)
+		explain_new_home(explainer->drift, change);
 }
 
 static bool lists_key(const char *user, const struct strlist *keys, const char *subject)
@@ -174,6 +213,21 @@ static void explain_renewal(const struct explainer *explainer, struct change *ch
 		change_attribute(change, true, "the box's new identity");
 }
 
+/* The server's package makes a key of each type that the box lacks, and its script names the private half. */
+static void explain_public_half(const struct explainer *explainer, struct change *change)
+{
+	AUTO_FREE char *path = change->kind == FACT_HOST_KEY ? fact_get(change->after, "#file") : xstrdup(change->subject);
+
+	if (change->before || fnmatch("/etc/ssh/ssh_host_*_key.pub", path, FNM_PATHNAME) != 0)
+		return;
+	path[strlen(path) - strlen(".pub")] = '\0';
+
+	const struct change *secret = drift_find(explainer->drift, FACT_FILE, path);
+
+	if (secret && !secret->before && secret->reason)
+		change_attribute(change, secret->explained, "%s", secret->reason);
+}
+
 /* These files hold nothing but the facts that have been judged one by one. */
 static void explain_account_file(const struct explainer *explainer, struct change *change)
 {
@@ -221,7 +275,7 @@ void explain_consequences(const struct explainer *explainer)
 	} rules[] = {
 		{ FACT_GROUP, explain_group }, { FACT_ACCOUNT, explain_account },   { FACT_FILE, explain_account_file },
 		{ FACT_KEY, explain_key },     { FACT_FILE, explain_removed_link }, { FACT_LISTENER, explain_listener },
-		{ FACT_RULES, explain_rules }, { FACT_FILE, explain_renewal },	    { FACT_HOST_KEY, explain_renewal },
+		{ FACT_RULES, explain_rules }, { FACT_FILE, explain_renewal },	    { FACT_HOST_KEY, explain_renewal }, { FACT_FILE, explain_public_half }, { FACT_HOST_KEY, explain_public_half },
 	};
 	const struct drift *drift = explainer->drift;
 

@@ -14,8 +14,8 @@
 #define CONTROL_DIRECTORY "/var/lib/dpkg/info/"
 
 /*
- * What packages' scripts generate, and so no digest exists for. Each is written anew from inputs that are
- * compared themselves, so a script that ran after someone's edit has removed that edit. Stars match slashes.
+ * What packages' scripts generate, and so no digest exists for. Each is either written anew from inputs that
+ * are compared themselves, or is a list whose effects are. Stars match slashes.
  */
 static const char *const products[] = {
 	"/boot/efi/EFI/*",
@@ -141,6 +141,7 @@ static void explain_removed(const struct explainer *explainer, struct change *ch
 static void explain_scripted(const struct explainer *explainer, struct change *change, const json_t *evidence)
 {
 	const struct change *controlled = controlled_package(explainer, change->subject);
+	const struct change *namer = package_named(explainer, json_get_string(evidence, "named_by"));
 
 	if (fact_is(change->after, "type", "link")) {
 		attribute(change, package_named(explainer, json_get_string(evidence, "leads_to")));
@@ -153,6 +154,9 @@ static void explain_scripted(const struct explainer *explainer, struct change *c
 	else if (is_product(change->subject) || json_get_bool(evidence, "digest") ||
 		 (!change->before && fact_is(change->after, "type", "directory")))
 		attribute_to_scripts(explainer, change);
+	/* Only a new file: a script that edits an old one keeps what others have put there. */
+	else if (!change->before)
+		attribute(change, namer);
 }
 
 void explain_package_file(struct explainer *explainer, struct change *change, const json_t *evidence)

@@ -1,4 +1,6 @@
 /* A report of drift as text. */
+#include <string.h>
+
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "setup/baseline/baseline.h"
@@ -36,8 +38,11 @@ static const char *heap_of(const json_t *change)
 	const bool shown = section_of(change) == SECTION_DANGEROUS || output_is_verbose() ||
 			   !text_equal(json_get_string(change, "kind"), "file") ||
 			   text_equal(json_get_string(change, "danger"), "setuid");
+	const char *reason = json_get_string(change, "reason");
 
-	return shown ? "" : json_get_string(change, "reason");
+	if (shown)
+		return "";
+	return json_get_bool(change, "explained") && strstr(reason, "package") ? "the packages above" : reason;
 }
 
 static void print_change(const json_t *change)

@@ -69,7 +69,7 @@ static void describe_field(const struct change *change, const char *field, struc
 		strlist_addf(parts, "%s %s -> %s", field, *before ? before : "none", *after ? after : "none");
 	else if (text_equal(field, "type"))
 		strlist_addf(parts, "%s%s", before, after);
-	else if (!meaning)
+	else if (!meaning && !text_equal(after, "installed") && !text_equal(before, "installed"))
 		strlist_addf(parts, "%s %s%s", field, before, after);
 }
 
