@@ -144,5 +144,5 @@ configure_in() {
 quiet_make() {
     say 'compiling'
     make -s -j"$JOBS" -C "$BUILD" 2>&1 |
-        sed -e '/^  [A-Z]* *[^ ]*$/d' -e '/: in function `/{N;/in statically linked applications/d}' >&2
+        sed -E '/^  [A-Z]+ +[^ ]+$|config.status|: in function `|in statically linked applications/d' >&2
 }
