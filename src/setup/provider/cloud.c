@@ -1,0 +1,296 @@
+#include "setup/provider/cloud.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "setup/output.h"
+#include "setup/provider/operation.h"
+
+const char *const cloud_options[] = { "--image", "--size", "--region", NULL };
+
+static void server_free(struct cloud_server *server)
+{
+	strlist_free(&server->addresses);
+	strlist_free(&server->attached);
+}
+
+static json_int_t server_id(const struct hosting *hosting)
+{
+	return json_get_integer(hosting->state, "server");
+}
+
+char *cloud_server_path(const struct hosting *hosting, const char *rest)
+{
+	return xasprintf("/%s/%lld%s", hosting->provider->cloud->servers, server_id(hosting), rest);
+}
+
+static int get_server(struct hosting *hosting, json_t **object, struct error *err)
+{
+	const struct cloud *cloud = hosting->provider->cloud;
+	AUTO_FREE char *path = cloud_server_path(hosting, "");
+	AUTO_JSON json_t *reply = NULL;
+	const int status = api_get(&hosting->api, path, &reply, err);
+
+	if (status == -ENOENT)
+		error_format(err, ERROR_REFUSED,
+			     "%s has no server %lld. Is %s for another project? If the server is gone, run "
+			     "\"agentbox-setup forget %s\"",
+			     cloud->service.title, server_id(hosting), cloud->service.token_variables[0],
+			     hosting->record->name);
+	else if (status == 0)
+		*object = json_incref(json_object_get(reply, cloud->server));
+	return status;
+}
+
+static void note_choice(struct hosting *hosting, const char *option, const char *otherwise)
+{
+	const char *given = command_option(hosting->command, option);
+
+	json_object_set_new(hosting->state, option + strlen("--"), json_text(given ? given : otherwise));
+}
+
+int cloud_plan(struct hosting *hosting, UNUSED struct error *err)
+{
+	const struct cloud *cloud = hosting->provider->cloud;
+
+	note_choice(hosting, "--image", cloud->image);
+	note_choice(hosting, "--size", cloud->size);
+	note_choice(hosting, "--region", cloud->region);
+	return 0;
+}
+
+int cloud_create(struct hosting *hosting, const struct first_boot *boot, struct error *err)
+{
+	AUTO_JSON json_t *ids = json_array();
+
+	for (size_t i = 0; server_id(hosting) == 0 && i < boot->keys.count; i++)
+		if (cloud_add_key(hosting, boot->keys.items[i], ids, err) < 0)
+			return -EINVAL;
+	return cloud_order(hosting, DEED_CREATE,
+			   hosting->provider->cloud->create_body(hosting, buffer_text(&boot->user_data), ids), err);
+}
+
+/* Fills bytes, and returns how many: 0 for what is not an address. */
+static size_t parse_address(const char *text, unsigned char bytes[sizeof(struct in6_addr)])
+{
+	if (inet_pton(AF_INET, text, bytes) == 1)
+		return sizeof(struct in_addr);
+	return inet_pton(AF_INET6, text, bytes) == 1 ? sizeof(struct in6_addr) : 0;
+}
+
+/* An item of a server's addresses is ADDRESS, or NETWORK/64. */
+static bool address_matches(const char *theirs, const char *ours)
+{
+	AUTO_FREE char *network = xstrndup(theirs, strcspn(theirs, "/"));
+	unsigned char a[sizeof(struct in6_addr)];
+	unsigned char b[sizeof(struct in6_addr)];
+	const size_t length = parse_address(network, a);
+
+	return length > 0 && length == parse_address(ours, b) &&
+	       memcmp(a, b, text_ends(theirs, "/64") ? length / 2 : length) == 0;
+}
+
+/* 1 if the server is up and has an address, which is then noted. */
+static int try_start(struct hosting *hosting, struct error *err)
+{
+	const struct cloud *cloud = hosting->provider->cloud;
+	CLEANUP(server_free) struct cloud_server server = { 0 };
+	AUTO_FREE char *path = cloud_server_path(hosting, cloud->deeds[DEED_POWER_ON].path);
+	AUTO_JSON json_t *object = NULL;
+	unsigned char bytes[sizeof(struct in6_addr)];
+
+	if (get_server(hosting, &object, err) < 0)
+		return -EINVAL;
+	if (text_equal(json_get_string(object, "status"), "off") && !json_get_bool(object, "locked")) {
+		const int status = api_post(&hosting->api, path, cloud->power_on_body(), NULL, err);
+
+		return status == API_UNKNOWN ? 0 : status;
+	}
+	cloud->describe(object, &server);
+	if (!text_equal(json_get_string(object, "status"), cloud->running) || server.addresses.count == 0)
+		return 0;
+	if (parse_address(server.addresses.items[0], bytes) == 0)
+		return error_set(err, ERROR_PROVIDER, "%s gives \"%.60s\" as the server's address",
+				 cloud->service.title, server.addresses.items[0]);
+	json_object_set_new(hosting->state, "address", json_string(server.addresses.items[0]));
+	return 1;
+}
+
+int cloud_start(struct hosting *hosting, struct error *err)
+{
+	struct pace pace = { .patience = &hosting->patience, .what = "the server to start" };
+	int started = 0;
+
+	while ((started = try_start(hosting, err)) == 0)
+		if (pace_pause(&pace, err) < 0)
+			return -ETIMEDOUT;
+	return started < 0 ? started : 0;
+}
+
+static bool has_address(const struct cloud_server *server, const struct strlist *addresses)
+{
+	for (size_t i = 0; i < server->addresses.count; i++)
+		for (size_t k = 0; k < addresses->count; k++)
+			if (address_matches(server->addresses.items[i], addresses->items[k]))
+				return true;
+	return false;
+}
+
+int cloud_link(struct hosting *hosting, const struct strlist *addresses, struct error *err)
+{
+	const struct cloud *cloud = hosting->provider->cloud;
+	AUTO_FREE char *path = xasprintf("/%s", cloud->servers);
+	AUTO_FREE char *wanted = strlist_join(addresses, " or ");
+	AUTO_JSON json_t *servers = NULL;
+	json_t *object = NULL;
+	size_t i = 0;
+	size_t found = 0;
+
+	if (api_list(&hosting->api, path, cloud->servers, &servers, err) < 0)
+		return -EINVAL;
+	json_array_foreach(servers, i, object) {
+		CLEANUP(server_free) struct cloud_server server = { 0 };
+
+		cloud->describe(object, &server);
+		if (!has_address(&server, addresses))
+			continue;
+		found++;
+		json_object_set_new(hosting->state, "server", json_integer(api_id(object)));
+		note_choice(hosting, "--image", *server.image ? server.image : cloud->image);
+	}
+	if (found != 1)
+		return error_set(err, ERROR_PROVIDER,
+				 "%zu of the %zu servers that this token sees at %s have the address %s", found,
+				 json_array_size(servers), cloud->service.title, wanted);
+	return 0;
+}
+
+/* The item of a list whose member has this value, or NULL. */
+static const json_t *find_item(const json_t *items, const char *member, const char *value)
+{
+	for (size_t i = 0; i < json_array_size(items); i++)
+		if (text_equal(json_get_string(json_array_get(items, i), member), value))
+			return json_array_get(items, i);
+	return NULL;
+}
+
+/* The snapshots that were taken of this server, each as {"id","name"}. */
+static int list_snapshots(struct hosting *hosting, json_t **snapshots, struct error *err)
+{
+	const struct cloud *cloud = hosting->provider->cloud;
+	AUTO_FREE char *path = xasprintf("/%s?%s", cloud->snapshots, cloud->snapshots_query);
+	AUTO_JSON json_t *all = NULL;
+	json_t *item = NULL;
+	size_t i = 0;
+
+	if (api_list(&hosting->api, path, cloud->snapshots, &all, err) < 0)
+		return -EINVAL;
+	*snapshots = json_array();
+	json_array_foreach(all, i, item)
+		if (cloud->snapshot_source(item) == server_id(hosting))
+			json_array_append_new(*snapshots,
+					      json_pack("{s:o, s:s}", "id", json_textf("%lld", api_id(item)), "name",
+							json_get_string(item, cloud->snapshot_name)));
+	return 0;
+}
+
+int cloud_snapshot(struct hosting *hosting, json_t *snapshot, struct error *err)
+{
+	struct pace pace = { .patience = &hosting->patience, .what = "the snapshot to be listed" };
+	const char *name = json_get_string(snapshot, "name");
+
+	if (cloud_order(hosting, DEED_SNAPSHOT, hosting->provider->cloud->snapshot_body(snapshot), err) < 0)
+		return -EINVAL;
+
+	const int64_t settled = clock_ms() + hosting_polls(hosting, 4 * CLOUD_SETTLE_POLLS);
+
+	while (clock_left(settled) > 0) {
+		AUTO_JSON json_t *snapshots = NULL;
+
+		if (list_snapshots(hosting, &snapshots, err) < 0)
+			return -EINVAL;
+		if (json_object_set(snapshot, "id", json_object_get(find_item(snapshots, "name", name), "id")) == 0)
+			return 0;
+		if (pace_pause(&pace, err) < 0)
+			return -ETIMEDOUT;
+	}
+	operation_unsend(hosting);
+	return error_set(err, ERROR_PROVIDER, "the provider reports success, but lists no snapshot named %s", name);
+}
+
+int cloud_has_snapshot(struct hosting *hosting, const char *id, struct error *err)
+{
+	AUTO_JSON json_t *snapshots = NULL;
+	AUTO_JSON json_t *object = NULL;
+
+	if (list_snapshots(hosting, &snapshots, err) < 0)
+		return -EINVAL;
+	if (find_item(snapshots, "id", id))
+		return 1;
+	/* With a token for another project, everything would seem to be gone. */
+	return get_server(hosting, &object, err);
+}
+
+int cloud_restore(struct hosting *hosting, const json_t *snapshot, const struct first_boot *boot, struct error *err)
+{
+	json_t *image = snapshot ? json_integer(api_id(snapshot)) : json_text(json_get_string(hosting->state, "image"));
+
+	return cloud_order(hosting, DEED_REBUILD,
+			   hosting->provider->cloud->rebuild_body(image, buffer_text(&boot->user_data)), err);
+}
+
+/* What is attached can be read only while the server exists, so it is kept in the operation. */
+static int delete_server(struct hosting *hosting, bool may_be_gone, struct error *err)
+{
+	struct pace pace = { .patience = &hosting->patience, .what = "the server to be deleted" };
+	CLEANUP(server_free) struct cloud_server server = { 0 };
+	AUTO_FREE char *path = cloud_server_path(hosting, "");
+	AUTO_JSON json_t *object = NULL;
+	int status = get_server(hosting, &object, err);
+
+	if (status < 0)
+		return status == -ENOENT && may_be_gone ? 0 : status;
+	hosting->provider->cloud->describe(object, &server);
+	json_object_set_new(hosting->operation, "attached", json_from_strlist(&server.attached));
+	if (operation_sending(hosting, err) < 0)
+		return -EIO;
+	status = api_delete(&hosting->api, path, err);
+	while (status == 0 && (status = api_get(&hosting->api, path, NULL, err)) == 0)
+		status = pace_pause(&pace, err);
+	return status == -ENOENT ? 0 : status;
+}
+
+static int delete_snapshot(struct hosting *hosting, const json_t *snapshot, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("/%s/%lld", hosting->provider->cloud->snapshots, api_id(snapshot));
+	const int status = api_delete(&hosting->api, path, err);
+
+	return status == -ENOENT ? 0 : status;
+}
+
+int cloud_destroy(struct hosting *hosting, bool keep_snapshots, struct strlist *billed, struct error *err)
+{
+	const json_t *recorded = json_object_get(hosting->state, "snapshots");
+	AUTO_JSON json_t *listed = NULL;
+	json_t *snapshot = NULL;
+	size_t i = 0;
+
+	if (server_id(hosting) == 0)
+		return 0;
+	/* A snapshot of this very server shows that the token is for the right project. */
+	if (list_snapshots(hosting, &listed, err) < 0 ||
+	    delete_server(hosting, operation_was_sent(hosting) || json_array_size(listed) > 0, err) < 0)
+		return -EINVAL;
+	for (size_t k = 0; !keep_snapshots && k < json_array_size(recorded); k++)
+		if (delete_snapshot(hosting, json_array_get(recorded, k), err) < 0)
+			return -EINVAL;
+	json_array_foreach(listed, i, snapshot)
+		if (keep_snapshots || !find_item(recorded, "id", json_get_string(snapshot, "id")))
+			strlist_addf(billed, "snapshot %s (%s)", json_get_string(snapshot, "id"),
+				     json_get_string(snapshot, "name"));
+	json_to_strlist(json_object_get(hosting->operation, "attached"), billed);
+	return 0;
+}

@@ -1,0 +1,93 @@
+/*
+ * Where a box runs, and the table of all that can run one. Two members of the record are kept here:
+ *
+ *   provider     {name, server, tag, address, port, image, size, region, snapshots, ...}
+ *   operation    {verb, token, sent, ...}: a create, snapshot, rebuild or destroy that has not ended
+ *
+ * Every function of a provider can be killed anywhere and called again. It saves "sent" in the
+ * operation before a call that cannot be undone, and looks for that call's effect before repeating it.
+ */
+#pragma once
+
+#include "setup/command.h"
+#include "setup/provider/api.h"
+#include "setup/store/record.h"
+
+struct hosting {
+	const struct provider *provider;
+	const struct command *command;
+	struct record *record; /* locked */
+	json_t *state;	       /* the record's "provider" */
+	json_t *operation;     /* the record's, or NULL */
+	struct patience patience;
+	struct api api;
+};
+
+/* What a newly installed system is told through cloud-init. */
+struct first_boot {
+	char *path;		 /* of a file that holds the user data */
+	struct buffer user_data; /* has a private host key in it */
+	struct strlist keys;	 /* that may log in as root */
+};
+
+struct provider {
+	const char *name;
+	const struct cloud *cloud;  /* for those that cloud.c drives */
+	const char *const *options; /* those of create that it takes */
+	/* Checks the options of create, and notes them in the state. May be NULL. */
+	int (*plan)(struct hosting *hosting, struct error *err);
+	int (*create)(struct hosting *hosting, const struct first_boot *boot, struct error *err);
+	/* Returns once the server has power, with its "address" and "port" in the state. May be NULL. */
+	int (*start)(struct hosting *hosting, struct error *err);
+	/* Notes the server that has one of these addresses. May be NULL. */
+	int (*link)(struct hosting *hosting, const struct strlist *addresses, struct error *err);
+	/* For an operation that was "sent": 1 if that reached the provider, 0 if not. NULL means 1. */
+	int (*arrived)(struct hosting *hosting, struct error *err);
+	/* Sets the "id" of snapshot, which has its "name" and "baseline". */
+	int (*snapshot)(struct hosting *hosting, json_t *snapshot, struct error *err);
+	/* 1 or 0. NULL means 1. */
+	int (*has_snapshot)(struct hosting *hosting, const char *id, struct error *err);
+	/* Replaces the disk with a snapshot, or with a fresh system if that is NULL. */
+	int (*restore)(struct hosting *hosting, const json_t *snapshot, const struct first_boot *boot,
+		       struct error *err);
+	/* Puts key into the account, and takes the retired ones out. May be NULL. */
+	int (*replace_keys)(struct hosting *hosting, const char *key, const struct strlist *retired, struct error *err);
+	/* Deletes the server and, unless they are to be kept, its recorded snapshots. */
+	int (*destroy)(struct hosting *hosting, bool keep_snapshots, struct strlist *billed, struct error *err);
+};
+
+extern const struct provider provider_hetzner;
+extern const struct provider provider_digitalocean;
+extern const struct provider provider_local;
+extern const struct provider provider_manual;
+
+/* ERROR_USAGE for NULL, or a name that is not in the table. */
+int provider_find(const char *name, const struct provider **provider, struct error *err);
+
+#define AUTO_HOSTING CLEANUP(hosting_close)
+
+/* Opens the given provider, or with NULL the record's. A box that has none is manual. Sends nothing. */
+int hosting_open(struct hosting *hosting, const struct provider *provider, const struct command *command,
+		 struct record *record, struct error *err);
+void hosting_close(struct hosting *hosting);
+
+/* Starts --timeout anew, for the next thing to wait for. */
+void hosting_renew_patience(struct hosting *hosting);
+
+/* A number of the longest pauses between polls, in milliseconds. */
+int64_t hosting_polls(const struct hosting *hosting, int count);
+
+/* The name of the box as a host name, which has fewer characters to choose from. */
+json_t *hosting_host_name(const struct hosting *hosting);
+
+int hosting_start(struct hosting *hosting, struct error *err);
+int hosting_has_snapshot(struct hosting *hosting, const json_t *snapshot, struct error *err);
+
+#define HOSTING_TIMEOUT_OPTION                                                    \
+	{                                                                         \
+		"--timeout", "SECONDS", "wait this long for the provider; 1800 s" \
+	}
+#define HOSTING_DONE_OPTION                                                               \
+	{                                                                                 \
+		"--done", NULL, "with the manual provider: the step in the panel is done" \
+	}

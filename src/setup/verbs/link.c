@@ -1,0 +1,109 @@
+#include <netdb.h>
+
+#include "common/base/text.h"
+#include "setup/output.h"
+#include "setup/provider/operation.h"
+#include "setup/verbs/verbs.h"
+
+static const struct option_spec options[] = {
+	{ "--provider", "NAME", "hetzner, digitalocean or manual" },
+	{ "--address", "ADDRESS", "the server's public address, if the box is reached by another" },
+	{ "--image", "IMAGE", "what rebuild installs without a snapshot; the server's present image" },
+	HOSTING_TIMEOUT_OPTION,
+	{ 0 },
+};
+
+static int resolve(const char *host, struct strlist *addresses, struct error *err)
+{
+	struct addrinfo *found = NULL;
+	const int code = getaddrinfo(host, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found);
+
+	if (code != 0)
+		return error_set(err, ERROR_CONNECT, "cannot resolve \"%s\": %s. Give --address", host,
+				 gai_strerror(code));
+	for (const struct addrinfo *item = found; item; item = item->ai_next) {
+		char text[NI_MAXHOST];
+
+		if (getnameinfo(item->ai_addr, item->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) == 0)
+			strlist_add_once(addresses, text);
+	}
+	freeaddrinfo(found);
+	return 0;
+}
+
+static int find_server(struct hosting *hosting, struct error *err)
+{
+	AUTO_STRLIST struct strlist addresses = { 0 };
+	const char *given = command_option(hosting->command, "--address");
+	const char *host = given ? given : json_get_string(json_object_get(hosting->record->json, "route"), "host");
+
+	if (!hosting->provider->link)
+		return 0;
+	return resolve(host, &addresses, err) < 0 ? -EINVAL : hosting->provider->link(hosting, &addresses, err);
+}
+
+/* Linking again to the same server changes only what the command says. */
+static void carry_over(const struct hosting *hosting, json_t *before)
+{
+	const json_t *snapshots = json_object_get(before, "snapshots");
+
+	if (text_equal(json_get_string(before, "name"), hosting->provider->name) &&
+	    json_get_integer(before, "server") == json_get_integer(hosting->state, "server")) {
+		json_object_update_missing(hosting->state, before);
+		return;
+	}
+	for (size_t i = 0; i < json_array_size(snapshots); i++)
+		output_warning("%s: the snapshot %s is no longer recorded, and was not deleted", hosting->record->name,
+			       json_get_string(json_array_get(snapshots, i), "name"));
+}
+
+static void print_link(const struct hosting *hosting)
+{
+	const json_int_t server = json_get_integer(hosting->state, "server");
+
+	if (command_format_is(hosting->command, "json"))
+		output_report(true,
+			      json_pack("{s:s, s:s, s:O?}", "name", hosting->record->name, "provider",
+					hosting->provider->name, "server", json_object_get(hosting->state, "server")));
+	else if (server)
+		output_line("%s is server %lld at %s", hosting->record->name, server, hosting->provider->name);
+	else
+		output_line("%s is managed by hand, in its provider's panel", hosting->record->name);
+}
+
+static int run(const struct command *command, struct error *err)
+{
+	AUTO_RECORD struct record record = { 0 };
+	AUTO_HOSTING struct hosting hosting = { 0 };
+	const struct provider *provider = NULL;
+
+	if (provider_find(command_option(command, "--provider"), &provider, err) < 0 ||
+	    record_open(command->arguments.items[0], &record, err) < 0 || record_lock(&record, err) < 0)
+		return -EINVAL;
+
+	AUTO_JSON json_t *before = json_incref(json_object_get(record.json, "provider"));
+
+	if (provider == &provider_local || text_equal(json_get_string(before, "name"), provider_local.name))
+		return error_set(err, ERROR_USAGE, "a local machine is made by create, and cannot be linked");
+	json_object_del(record.json, "provider");
+	if (hosting_open(&hosting, provider, command, &record, err) < 0)
+		return -EINVAL;
+	if (operation_check_none(&hosting, err) < 0 || find_server(&hosting, err) < 0)
+		return operation_failed(&hosting, err);
+	carry_over(&hosting, before);
+	if (record_save(&record, err) < 0)
+		return -EIO;
+	print_link(&hosting);
+	return EXIT_OK;
+}
+
+const struct verb verb_link = {
+	.name = "link",
+	.arguments = "BOX",
+	.summary = "find a box's server at its provider, by address",
+	.example = "link web1 --provider digitalocean",
+	.least = 1,
+	.most = 1,
+	.options = options,
+	.run = run,
+};
