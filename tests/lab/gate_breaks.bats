@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# The self-test of the gate.
+# lab: once
+
+load helpers
+load breaks
+load gate
+
+setup_file() { lab_start && gate_box 10; }
+teardown_file() { lab_stop; }
+
+# edit_list JQ_FILTER: changes the gate's settings behind the laptop's back.
+edit_list() {
+    local file
+    file=$(box_root 10)/etc/agentbox/gate.json
+    jq "$1" "$file" >"$file.new" && mv "$file.new" "$file"
+}
+
+caught() {
+    expect_caught 10 "$@"
+    [[ -z $(dns_seen) ]]
+}
+
+@test "the self-test passes, sends nothing, and leaves nothing in the log" {
+    expect_healthy 10
+    [[ -z $(dns_seen) ]]
+    jq -e '[.boxes[0].checks[] | select(.id | startswith("gate.")).status] | unique == ["pass"]' <<<"$output"
+    agentbox log box10 --format json | jq -e '.events == []'
+}
+
+@test "breaks gate.list, gate.unlisted_name, gate.unlisted_lookup: the gate allows every name" {
+    edit_list '.allow += ["*"]'
+    caught gate.list gate.unlisted_name gate.unlisted_lookup
+    expect_repaired 10
+}
+
+@test "breaks gate.wrong_address, gate.no_name, gate.private_address: the gate allows whole networks" {
+    edit_list '.allow += ["0.0.0.0/0:443", "10.0.0.0/8:443"]'
+    caught gate.wrong_address gate.no_name gate.private_address
+    expect_repaired 10
+}
+
+@test "breaks gate.listed_name: the gate has lost its list" {
+    edit_list '.allow = []'
+    caught gate.listed_name
+    expect_repaired 10
+}
+
+@test "breaks gate.running: its settings are corrupt, and the agent has no network" {
+    echo '{' >"$(box_root 10)/etc/agentbox/gate.json"
+    caught gate.running
+    assert_check gate.unlisted_name unknown
+    run ! fetch 10 --resolve allowed.example:443:198.51.100.10 https://allowed.example
+    nothing_seen
+    expect_repaired 10
+}
+
+@test "with no rules at all, no attempt passes and none leaves the box" {
+    console 10 'systemctl stop agentbox-hold && nft flush ruleset'
+    verify_json 10
+    [[ $(dns_seen) != *agentbox-probe* ]]
+    assert_check gate.unlisted_name unknown
+    assert_check gate.unlisted_lookup unknown
+    expect_repaired 10
+}
+
+@test "the self-test is right under *" {
+    agentbox allow box10 '*'
+    expect_healthy 10
+    assert_check gate.unlisted_name pass
+    assert_check gate.private_address pass
+    [[ -z $(dns_seen) ]]
+}

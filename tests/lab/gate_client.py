@@ -1,0 +1,162 @@
+"""Clients for the gate's tests, run in a box: gate_client.py SCENARIO ARGUMENT...
+
+Each prints what it saw, for the test to judge.
+"""
+
+import os
+import random
+import resource
+import socket
+import ssl
+import struct
+import sys
+import threading
+import time
+
+
+def client_hello(name: str, padding: int = 0) -> bytes:
+    """A handshake message that the mocks can answer, with the name last."""
+    outgoing = ssl.MemoryBIO()
+    try:
+        ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="x.example").do_handshake()
+    except ssl.SSLWantReadError:
+        pass
+    body = outgoing.read()[9:]
+    at = 35 + body[34]
+    at += 2 + int.from_bytes(body[at : at + 2], "big") + 2
+    head, rest, extensions = body[:at], body[at + 2 :], b""
+    while rest:
+        kind, size = struct.unpack("!HH", rest[:4])
+        extensions += rest[: 4 + size] if kind not in (0, 21) else b""
+        rest = rest[4 + size :]
+    text = os.fsencode(name)
+    extensions += struct.pack("!HH", 21, padding) + bytes(padding)
+    extensions += struct.pack("!HHHBH", 0, len(text) + 5, len(text) + 3, 0, len(text)) + text
+    body = head + struct.pack("!H", len(extensions)) + extensions
+    return b"\1" + len(body).to_bytes(3, "big") + body
+
+
+def records(message: bytes, size: int = 16384) -> bytes:
+    parts = (message[at : at + size] for at in range(0, len(message), size))
+    return b"".join(struct.pack("!BHH", 22, 0x301, len(part)) + part for part in parts)
+
+
+def outcome(connection: socket.socket) -> str:
+    try:
+        first = connection.recv(1)
+    except ConnectionResetError:
+        return "refused"
+    return "answered" if first == b"\x16" else "refused"
+
+
+def connect(host: str, port: int) -> socket.socket:
+    connection = socket.create_connection((host, port), timeout=60)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def hello(address: str, name: str) -> None:
+    with connect(address, 443) as connection:
+        connection.sendall(records(client_hello(name)))
+        print(outcome(connection))
+
+
+def split_hellos(address: str, name: str) -> None:
+    """Large ClientHellos, cut into records and segments at seeded places."""
+    chance = random.Random(3)
+    outcomes = set()
+    for padding, record_size in (2000, 16384), (2000, 7), (9000, 1000), (15500, 16384), (15500, 300):
+        data = records(client_hello(name, padding), record_size)
+        cuts = [0, 1, 3, *sorted(chance.sample(range(4, len(data) - 1), 8)), len(data) - 1, len(data)]
+        with connect(address, 443) as connection:
+            for start, end in zip(cuts, cuts[1:]):
+                connection.sendall(data[start:end])
+                time.sleep(0.002)
+            outcomes.add(outcome(connection))
+    print(*sorted(outcomes))
+
+
+def bad_input(address: str) -> None:
+    """Malformed and oversized input on both of the gate's protocols."""
+    chance = random.Random(5)
+    for data in b"\x16\3\1\0\0", records(b"\1\xff\xff\xff" + bytes(99)), records(b"\1\0\0\x20" + bytes(32)), b"GET /":
+        with connect(address, 443) as connection:
+            connection.sendall(data)
+            print(outcome(connection))
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as datagrams:
+        for _ in range(100):
+            datagrams.sendto(chance.randbytes(chance.randrange(1400)), (address, 53))
+    with connect(address, 53) as connection:
+        connection.sendall(b"\xff\xff" + bytes(50))
+        print(outcome(connection))
+
+
+def stall(address: str) -> None:
+    with connect(address, 443) as connection:
+        connection.sendall(records(client_hello("allowed.example"))[:40])
+        print(outcome(connection))
+
+
+def late_hello(host: str, name: str) -> None:
+    """TLS from a client that first waits for the server to speak."""
+    with connect(host, 443) as connection:
+        print(connection.recv(4).decode())
+        time.sleep(0.2)
+        connection.recv(65536)
+        connection.sendall(records(client_hello(name)))
+        print(outcome(connection))
+
+
+def half_close(host: str, megabytes: str) -> None:
+    """Sends to the echo server and ends its direction while most of the echo is still to come."""
+    data = random.Random(7).randbytes(int(megabytes) << 20)
+    with connect(host, 22) as connection:
+
+        def send() -> None:
+            connection.sendall(data)
+            connection.shutdown(socket.SHUT_WR)
+
+        threading.Thread(target=send).start()
+        time.sleep(0.3)
+        print("intact" if connection.makefile("rb").read() == b"hello\n" + data else "damaged")
+
+
+def stream(host: str, port: str, signal: str) -> None:
+    """Opens a stream to the echo server, and says whether it still works once the file exists."""
+    with connect(host, int(port)) as connection:
+        connection.recv(6)
+        print("open", flush=True)
+        while not os.path.exists(signal):
+            time.sleep(0.1)
+        try:
+            connection.sendall(b"x")
+            print("alive" if connection.recv(1) == b"x" else "cut")
+        except ConnectionError:
+            print("cut")
+
+
+def fill(host: str, most: str) -> None:
+    """Opens streams to the echo server until one is refused, and says how many it got."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (int(most) + 50,) * 2)
+    address, held = socket.gethostbyname(host), []
+    try:
+        while len(held) < int(most):
+            connection = connect(address, 22)
+            connection.recv(6)
+            held.append(connection)
+    except ConnectionError:
+        pass
+    print(len(held))
+
+
+def lookups(domain: str, count: str) -> None:
+    """Asks for that many different names below the domain."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as datagrams:
+        datagrams.settimeout(30)
+        for number in range(int(count)):
+            labels = b"".join(bytes([len(label)]) + label.encode() for label in f"n{number}.{domain}".split("."))
+            datagrams.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", ("198.51.100.53", 53))
+            datagrams.recv(512)
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
