@@ -155,7 +155,7 @@ def lookups(domain: str, count: str) -> None:
         datagrams.settimeout(30)
         for number in range(int(count)):
             labels = b"".join(bytes([len(label)]) + label.encode() for label in f"n{number}.{domain}".split("."))
-            datagrams.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", ("198.51.100.53", 53))
+            datagrams.sendto(struct.pack("!6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", ("198.51.100.20", 53))
             datagrams.recv(512)
 
 
