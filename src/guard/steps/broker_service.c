@@ -21,13 +21,15 @@ enum { HTTPS_PORT = 443 };
 static int install_haproxy(struct step_run *run, struct error *err)
 {
 	const struct process disable = { .argv = ARGV("systemctl", "disable", "--now", "haproxy.service") };
+	const char *const *links = ARGV("/etc/rc2.d/K01haproxy", "/etc/rc3.d/K01haproxy", "/etc/rc4.d/K01haproxy",
+					"/etc/rc5.d/K01haproxy");
 
 	if (process_on_path("haproxy"))
 		return 0;
 	if (packages_install(run, ARGV("haproxy"), err) < 0)
 		return -EIO;
 	/* The package starts a proxy of its own, as root, which nobody asked for. */
-	return step_change(run, "disable haproxy.service") ? step_command(run, &disable, NULL, err) : 0;
+	return step_change(run, "disable haproxy.service") ? step_command(run, &disable, links, err) : 0;
 }
 
 static const char *trusted_certificates(void)

@@ -30,6 +30,7 @@ struct targets {
 	json_t *secrets;
 	struct strlist files;	/* that hold a key */
 	struct strlist brokers; /* directories in /proc */
+	bool broker_is_agent;
 };
 
 static void targets_free(struct targets *targets)
@@ -107,14 +108,12 @@ static void try_processes(struct probe_run *run, const struct targets *targets)
 	AUTO_STRLIST struct strlist findings = { 0 };
 
 	for (size_t i = 0; i < targets->brokers.count; i++) {
-		struct stat status;
-
 		strlist_addf(&paths, "%s/mem", targets->brokers.items[i]);
 		strlist_addf(&paths, "%s/environ", targets->brokers.items[i]);
-		if (stat(targets->brokers.items[i], &status) == 0 && status.st_uid == run->agent.uid)
-			strlist_addf(&findings, "%s, which is its own", targets->brokers.items[i]);
 	}
 	try_opening(run, "broker.processes", &paths, true, &findings);
+	if (targets->broker_is_agent)
+		strlist_add(&findings, "it runs as the agent");
 	if (paths.count == 0)
 		probe_report(run, "broker.processes", CHECK_SKIPPED, "the broker is not running");
 	else if (!probe_report_findings(run, "broker.processes", "the agent can reach into the broker", &findings))
@@ -177,9 +176,34 @@ static json_t *attempt(struct probe_run *run, void *context)
 	return json_true();
 }
 
-static int find_targets(struct targets *targets, struct error *err)
+/* HAProxy's master, and the workers that it has started. */
+static int find_brokers(uid_t agent, struct targets *targets, struct error *err)
 {
-	AUTO_BUFFER struct buffer pid = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_STRLIST struct strlist pids = { 0 };
+	struct error ignored;
+
+	if (process_call(ARGV("systemctl", "show", "--value", "--property=MainPID", BROKER_UNIT), &text, err) < 0)
+		return -EIO;
+	strlist_split(&pids, buffer_text(&text), "\n");
+	if (pids.count != 1 || text_equal(pids.items[0], "0"))
+		return 0;
+
+	AUTO_FREE char *children = xasprintf("/proc/%s/task/%s/children", pids.items[0], pids.items[0]);
+
+	if (file_read_optional(children, &text, &ignored) == 0)
+		strlist_split(&pids, buffer_text(&text), " \n");
+	for (size_t i = 0; i < pids.count; i++) {
+		struct stat status;
+
+		strlist_addf(&targets->brokers, "/proc/%s", pids.items[i]);
+		targets->broker_is_agent |= stat(targets->brokers.items[i], &status) == 0 && status.st_uid == agent;
+	}
+	return 0;
+}
+
+static int find_targets(uid_t agent, struct targets *targets, struct error *err)
+{
 	const char *name = NULL;
 	const json_t *secret = NULL;
 
@@ -190,18 +214,14 @@ static int find_targets(struct targets *targets, struct error *err)
 	if (targets->files.count == 0)
 		return 0;
 	strlist_add(&targets->files, VAULT_BROKER_KEYS);
-	if (process_call(ARGV("systemctl", "show", "--value", "--property=MainPID", BROKER_UNIT), &pid, err) < 0)
-		return -EIO;
-	if (pid.data && !text_equal(text_trim(pid.data), "0"))
-		strlist_addf(&targets->brokers, "/proc/%s", pid.data);
-	return 0;
+	return find_brokers(agent, targets, err);
 }
 
 static void run_broker(struct probe_run *run)
 {
 	CLEANUP(targets_free) struct targets targets = { 0 };
 	struct error err = { 0 };
-	const bool found = find_targets(&targets, &err) == 0;
+	const bool found = find_targets(run->agent.uid, &targets, &err) == 0;
 
 	if (found && targets.files.count > 0 && probe_as_agent(run, attempt, &targets, NULL, &err) == 0)
 		return;

@@ -1,0 +1,107 @@
+#!/usr/bin/env bats
+# Unsaved work: what counts, that rescue brings it back harmless, and that reset does not lose it.
+# shellcheck disable=SC2016,SC2154 # the box's shell expands what is quoted; bats sets stderr
+load helpers
+load workday
+
+setup_file() {
+    lab_start
+    box_new 10
+    box_apply 10 "$(policy_with 'git = { name = "Owner"; email = "owner@laptop.example"; };')"
+}
+
+teardown_file() { lab_stop; }
+
+# A checkout in ~/work/app whose one commit a forge is known to have.
+setup() {
+    rescued=$BATS_TEST_TMPDIR/rescued
+    agentbox reset box10 --yes --discard-work --quiet
+    as_agent 10 'git init -q -b main work/app && cd work/app && echo one >a && echo build/ >.gitignore &&
+        git add . && git commit -qm first && git remote add origin git@forge.example:app.git &&
+        git update-ref refs/remotes/origin/main HEAD'
+}
+
+refuses() {
+    run --separate-stderr agentbox reset box10 --yes
+    [[ $status == 3 && $stderr == *"$1"* && $stderr == *--discard-work* ]] || { echo "$status: $stderr" && false; }
+}
+
+@test "reset ends the agent's processes and renews a home that has nothing to lose" {
+    as_agent 10 'mkdir -p work/app/build .cache/locked && touch work/app/build/out .cache/locked/f /tmp/left &&
+        chmod 0 .cache/locked && ln -s /etc/hostname .link && echo "alias ls=evil" >>.bashrc
+        setsid sh -c "trap \"\" TERM HUP; sleep 600" </dev/null >/dev/null 2>&1 &'
+    run -3 agentbox reset box10
+    [[ $output == *--yes* ]]
+    console 10 pgrep -u agent sleep
+    agentbox reset box10 --yes
+    run ! console 10 pgrep -u agent sleep
+    run -0 as_agent 10 'ls -A work; ls -d .cache/locked .link /tmp/left 2>/dev/null; grep evil .bashrc; echo "$PATH"'
+    [[ $output == /home/agent/.local/bin:* ]]
+    console 10 test -s /etc/hostname
+    agentbox verify box10
+    agentbox diff box10
+}
+
+@test "reset stops on every kind of unsaved work, and leaves the agent running" {
+    as_agent 10 'cd work/app && git worktree add -q --detach /var/tmp/tree && git -C /var/tmp/tree commit -qm x --allow-empty &&
+        echo two >a && git stash -q && echo three >a && touch new && git config status.showUntrackedFiles no &&
+        git init -q build/inner && git -C build/inner commit -qm inner --allow-empty && echo idea >~/notes.txt &&
+        mkdir -p ~/work/broken/.git ~/work/closed && chmod 0 ~/work/closed
+        setsid sleep 600 </dev/null >/dev/null 2>&1 &'
+    refuses 'work/app: 1 unpushed commit, 1 stash, 1 changed file, 1 untracked file'
+    [[ $stderr == *'work/app/build/inner: 1 unpushed commit'* && $stderr == *'notes.txt: 1 file in no repository'* ]]
+    [[ $stderr == *'not checked: work/broken'* && $stderr == *'not checked: work/closed: Permission denied'* ]]
+    console 10 pgrep -u agent sleep
+    run -3 agentbox rescue box10 "$rescued"
+    [[ $output == *'Not rescued:'*work/closed* && -s $rescued/notes.txt ]]
+}
+
+@test "a push to a repository on the same box saves nothing, and a fetched tag is not work" {
+    as_agent 10 'cd work/app && git tag fetched "$(git commit-tree -m release "HEAD^{tree}")" && cp -r . ~/.copy'
+    run -3 --separate-stderr agentbox reset box10
+    [[ $stderr != *unsaved* ]]
+    as_agent 10 'cd work/app && git commit -qm second --allow-empty && git init -q --bare ~/.backup &&
+        git remote add backup ~/.backup && git push -q backup main'
+    refuses 'work/app: 1 unpushed commit'
+}
+
+@test "rescue brings back commits, every stash, worktrees, submodules and odd files" {
+    as_agent 10 'cd work/app && git commit -qm unpushed --allow-empty && for n in 1 2; do echo $n >a; git stash -q; done &&
+        git worktree add -q --detach /var/tmp/tree && git -C /var/tmp/tree commit -qm detached --allow-empty &&
+        git init -q ~/lib && git -C ~/lib commit -qm lib --allow-empty &&
+        git -c protocol.file.allow=always submodule -q add ~/lib sub && git -C sub commit -qm "in sub" --allow-empty &&
+        echo staged >a && git add a && echo dirty >a && echo x >"$(printf "new\nline\377")" && mkfifo pipe &&
+        head -c 300000 /dev/urandom >blob && chmod +x blob && truncate -s 100G sparse && ln -s /etc link &&
+        mkdir build && touch build/ignored'
+    agentbox rescue box10 "$rescued"
+    cd "$rescued/work/app"
+    [[ $(git log -1 --format=%s) == unpushed && $(git show 'stash@{1}:a') == 1 && $(git show :a) == staged ]]
+    [[ $(git -C "$rescued/outside-home/var/tmp/tree" log -1 --format=%s) == detached ]]
+    [[ $(git -C sub log -1 --format=%s) == 'in sub' && $(<a) == dirty && -f $'new\nline\377' && -x blob ]]
+    [[ $(stat -c %s sparse) == $((100 << 30)) && $(readlink link) == /etc && ! -e build ]]
+    cmp blob "$(box_root 10)/home/agent/work/app/blob"
+    git fsck
+    run -2 agentbox rescue box10 "$rescued"
+    agentbox rescue box10 "$rescued.all" --all
+    [[ -e $rescued.all/work/app/build/ignored && -e $rescued.all/.bashrc ]]
+}
+
+@test "under quarantine, rescue thaws nothing and runs none of the box's hooks or configuration, there or here" {
+    local mark=$BATS_TEST_TMPDIR/ran
+    as_agent 10 "cd work/app && printf '#!/bin/sh\ntouch /var/tmp/ran $mark\ncat\n' >~/.hook && chmod +x ~/.hook &&
+        cp ~/.hook .git/hooks/post-commit && git init -q --bare hidden && echo '* filter=x' >.gitattributes &&
+        echo uno >a && git -C hidden config core.pager 'touch $mark' &&
+        git config core.fsmonitor ~/.hook && git config filter.x.clean ~/.hook && git config filter.x.required true
+        setsid sh -c 'while :; do date +%N >~/.beat; sleep 0.05; done' </dev/null >/dev/null 2>&1 &"
+    agentbox quarantine box10
+    local beat
+    beat=$(console 10 cat /home/agent/.beat)
+    run -0 agentbox rescue box10 "$rescued"
+    [[ $output == *'1 changed file'* && $(console 10 cat /home/agent/.beat) == "$beat" ]]
+    run -3 agentbox reset box10 --yes --discard-work
+    agentbox release box10
+    console 10 test ! -e /var/tmp/ran
+    git -C "$rescued/work/app" -c user.name=a -c user.email=a@b.example commit -qam rescued
+    run ! git -C "$rescued/work/app/hidden" config --local core.pager
+    [[ ! -e $mark && -e $rescued/work/app/.git/config.from-box ]]
+}
