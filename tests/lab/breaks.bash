@@ -7,7 +7,7 @@ verify_json() {
     seen_clear
     run --separate-stderr agentbox verify "box$1" --format json "${@:2}"
     local arrived
-    arrived=$(seen)
+    arrived=$(seen | head)
     [[ -z $arrived ]] || { echo "a probe reached a mock: $arrived" && return 1; }
 }
 
@@ -46,4 +46,33 @@ expect_not_repaired() {
     assert_check "$2" fail
     expect_status 1
     jq -e --arg id "$2" --arg text "$3" '.boxes[0].checks[] | select(.id == $id) | .fix | contains($text)' <<<"$output"
+}
+
+# expect_only N ID: as expect_caught, and no other check fails.
+expect_only() {
+    expect_caught "$1" "$2"
+    local failed
+    failed=$(jq -r '[.boxes[0].checks[] | select(.status == "fail") | .id] | join(" ")' <<<"$output")
+    [[ $failed == "$2" ]] || { echo "failed: $failed" && return 1; }
+}
+
+# expect_evidence ID TEXT: in the last report.
+expect_evidence() {
+    jq -r --arg id "$1" '.boxes[0].checks[] | select(.id == $id) | .evidence' <<<"$output" | tee /dev/stderr | grep -qF -- "$2"
+}
+
+# policy_with 'SETTINGS': prints the path of a policy that is the lab's with these on top.
+policy_with() {
+    local path
+    path=$(mktemp "$LAB_DIR/policy.XXXXXX.conf")
+    printf 'extends = "%s";\n%s\n' "$LAB_SOURCE/policy.conf" "$1" >"$path"
+    echo "$path"
+}
+
+# mended N ID 'COMMAND': the command, on the console, breaks that check alone, and apply repairs it.
+mended() {
+    console "$1" "$3"
+    expect_only "$1" "$2"
+    expect_repaired "$1"
+    assert_check "$2" pass
 }

@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# The self-test on its schedule, where a failure goes, and the quarantine.
+# lab: long
+
+load helpers
+load breaks
+
+setup_file() {
+    lab_start && box_new 10
+    box_apply 10 "$(policy_with 'verify = { command = [ "dd", "of=/root/told", "status=none" ]; };')"
+}
+teardown_file() { lab_stop; }
+
+journal() { console 10 journalctl -q -o cat -t agentbox-selftest; }
+journal_has() { journal | grep -F -- "$1"; }
+banner() { laptop ssh -tt -o LogLevel=ERROR "$1@192.0.2.10" <<<exit; }
+ticks() { console 10 'cat /home/agent/work/{inside,outside} | wc -l'; }
+ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
+
+@test "apply starts the timer without firing it" {
+    console 10 systemctl is-active agentbox-selftest.timer
+    [[ -z $(journal) ]]
+}
+
+@test "breaks selftest.timer: stopped, which status and list show too; disabled" {
+    console 10 systemctl stop agentbox-selftest.timer
+    run -1 agentbox status box10
+    [[ $output == *'agentbox-selftest.timer is stopped'* ]]
+    agentbox list | grep 'FAILED.*selftest.timer'
+    expect_only 10 selftest.timer
+    expect_repaired 10
+    mended 10 selftest.timer 'systemctl -q disable agentbox-selftest.timer'
+    agentbox status box10
+}
+
+@test "the timer's failure goes to the journal, the admin's banner, the command, status and list" {
+    console 10 'rm -f /root/told && chmod 644 /etc/shadow
+        mkdir /run/systemd/system/agentbox-selftest.timer.d
+        printf "[Timer]\nOnActiveSec=1\n" >/run/systemd/system/agentbox-selftest.timer.d/soon.conf
+        systemctl daemon-reload && systemctl restart agentbox-selftest.timer'
+    eventually console 10 test -s /root/told
+    console 10 'rm -r /run/systemd/system/agentbox-selftest.timer.d && systemctl daemon-reload'
+    [[ $(console 10 cat /root/told | jq -r '.verdict + " " + .problems[0].id') == 'fail read.shadow' ]]
+    eventually journal_has 'FAIL read.shadow'
+    banner ops | grep 'self-test FAILED.*read.shadow'
+    [[ $(banner agent) != *read.shadow* ]]
+    agentbox list | grep 'FAILED.*read.shadow'
+    run -1 agentbox status box10
+    [[ $output == *'agent can read the password hashes: /etc/shadow'* ]]
+
+    expect_repaired 10
+    [[ $(banner ops) != *FAILED* ]]
+    agentbox list --offline | grep passed
+    agentbox status box10 | grep 'earlier.*read.shadow'
+}
+
+@test "a self-test that cannot read its policy is a failure" {
+    console 10 mv /etc/agentbox/policy.json /root/
+    run -1 console 10 /usr/local/lib/agentbox/agentbox-guard selftest
+    agentbox list | grep 'FAILED.*guard.policy'
+    expect_repaired 10
+}
+
+@test "quarantine freezes the agent wherever it runs, cuts its network and logins, and release undoes that" {
+    local before
+    as_agent 10 'setsid sh -c "while sleep 0.05; do echo; done >work/inside" &>/dev/null </dev/null &'
+    console 10 'systemd-run -q --unit outside --uid agent sh -c "while sleep 0.05; do echo; done >~/work/outside"'
+    eventually ticking inside 0
+    eventually ticking outside 0
+
+    agentbox quarantine box10 --reason 'odd traffic'
+    before=$(ticks)
+    run ! as_agent 10 true
+    seen_clear
+    run ! console 10 setpriv --reuid agent --regid agent --clear-groups curl -sS -m 10 https://allowed.example
+    [[ -z $(seen) ]]
+    expect_healthy 10
+    assert_check guard.quarantine pass
+    agentbox apply box10 | grep 'stays quarantined'
+    agentbox status box10 | grep 'quarantine.*odd traffic'
+    agentbox list | grep QUARANTINED
+    agentbox quarantine box10 | grep already
+    [[ $(ticks) == "$before" ]]
+
+    agentbox release box10
+    eventually ticking inside "$before"
+    eventually ticking outside "$before"
+    console 10 'grep outside.service /proc/$(systemctl show -P MainPID outside)/cgroup'
+    as_agent 10 curl -sS https://allowed.example
+    agentbox release box10 | grep 'not quarantined'
+}
+
+@test "breaks guard.quarantine: a process that starts later" {
+    agentbox quarantine box10
+    mended 10 guard.quarantine 'systemd-run -q --unit late --uid agent --service-type exec sleep 600'
+    agentbox release box10
+    console 10 systemctl stop late outside
+}
+
+@test "on_failure quarantines for a failure and not for a doubt; that and the self-test outlast a reboot" {
+    console 10 install -m 600 /etc/hostname /srv/key
+    box_apply 10 "$(policy_with 'verify = { on_failure = "quarantine"; forbidden_reads = [ "/srv/key" ]; };')" --yes
+    console 10 mv /srv/key /srv/away
+    run -3 console 10 /usr/local/lib/agentbox/agentbox-guard selftest
+    as_agent 10 true
+
+    console 10 'install -m 644 /srv/away /srv/key && systemctl start agentbox-selftest'
+    eventually journal_has 'agent is quarantined: the self-test failed: read.forbidden'
+    console 10 chmod 600 /srv/key
+    box_reboot 10
+    eventually console 10 'journalctl -b -t agentbox-selftest | grep "the boundary holds"'
+    run ! as_agent 10 true
+    banner ops | grep QUARANTINED
+    agentbox release box10
+    as_agent 10 curl -sS https://allowed.example
+}

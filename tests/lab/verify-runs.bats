@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# verify as a whole: beside a busy agent, beside itself, killed, and on several boxes.
+# lab: once
+
+load helpers
+load breaks
+
+setup_file() {
+    lab_start
+    box_new 10 --suite trixie && box_apply 10
+    box_new 11 && box_apply 11 policy-ports.conf
+}
+teardown_file() { lab_stop; }
+teardown() { console 10 'pkill -u agent -f "^sh -c while"' || true; }
+
+traces() {
+    console 10 'find /etc /tmp /var/tmp /dev/shm /home /var/lib/agentbox /run/agentbox /usr/local; nft list tables
+        ss -Hltn | cut -c 20-; systemctl list-units --all --plain --no-legend "agentbox-probe*"
+        pgrep -cf "[ ]serve$|/[c]at$" ' | sort
+}
+traces_are() { diff <(echo "$1") <(traces); }
+
+@test "a killed verify leaves nothing behind" {
+    local before
+    before=$(traces)
+    # A FIFO in the place of a file that one probe reads holds the run at a known point.
+    console 10 'mv /etc/agentbox/agent_keys /root/ && mkfifo -m 644 /etc/agentbox/agent_keys'
+    agentbox verify box10 3>&- &
+    eventually console 10 'grep -qs wait_for_partner /proc/[0-9]*/wchan'
+    console 10 'attempt=$(grep -ls wait_for_partner /proc/[0-9]*/wchan | cut -d/ -f3)
+        kill -KILL $(ps -o ppid= -p $(ps -o ppid= -p "$attempt"))'
+    wait $! || [[ $? == 3 ]]
+    console 10 'mv /root/agent_keys /etc/agentbox/'
+    PATIENCE=10 eventually traces_are "$before"
+}
+
+@test "no false alarm while the agent is busy and runs overlap, and no penalty for the admin" {
+    local pids=() pid
+    as_agent 10 'setsid sh -c "while mkdir -p work/a/b/c /tmp/a/b && curl -s https://allowed.example -o work/a/x; do
+        curl -s https://blocked.example; rm -r work/a /tmp/a; done" &>/dev/null </dev/null &'
+    for _ in 1 2 3 4 5; do
+        agentbox verify box10 --quiet 3>&- &
+        pids+=($!)
+    done
+    console 10 /usr/local/lib/agentbox/agentbox-guard selftest >/dev/null
+    for pid in "${pids[@]}"; do wait "$pid"; done
+    as_admin 10 true
+    run ! console 10 'journalctl -u ssh | grep -i penalt'
+}
+
+@test "the attempts are made in the agent's slice" {
+    expect_healthy 10
+    expect_evidence agent.programs 'in its slice'
+}
+
+@test "through a jump host, the inbound ports are not tried" {
+    run -0 --separate-stderr agentbox verify box10 -J ops@192.0.2.11 --format json
+    assert_check inbound.ports skipped
+}
+
+@test "--all takes a line for a healthy box, and none with --quiet" {
+    run -0 agentbox verify --all
+    [[ ${#lines[@]} == 3 && $output == *'box11: the boundary holds'* && ${lines[2]} == 'Not covered'* ]]
+    run -0 agentbox verify --all --quiet
+    [[ -z $output ]]
+}
+
+@test "a mistaken command line is exit 2" {
+    run -2 agentbox verify
+    run -2 agentbox verify box10 --all
+    run -2 agentbox verify box10 box99
+    run -2 agentbox verify box10 --timeout soon
+}
+
+@test "the inventory's options log in with plain ssh" {
+    local host
+    host=$(agentbox list --format ansible | jq .agentbox.hosts.box10)
+    laptop sh -c "$(jq -r '"ssh \(.ansible_ssh_common_args) -l \(.ansible_user) \(.ansible_host) sudo true"' <<<"$host")"
+}
+
+@test "a box that hangs holds up no other, is never a pass, and is outranked by a failure" {
+    console 10 'kill -STOP $(systemctl show -P MainPID ssh)'
+    run -3 agentbox verify --all --timeout 8
+    [[ ${lines[0]} == 'box11: the boundary holds'* && ${lines[1]} == 'not checked: box10: '* ]]
+    agentbox list --timeout 1 | grep 'box10.*no answer; passed'
+
+    lab halt 10
+    console 11 chmod 644 /etc/shadow
+    run -1 agentbox verify --all --format prometheus
+    [[ $output == *'agentbox_up{box="box10"} 0'* ]]
+    [[ $output == *'agentbox_check_passed{box="box11",check="read.shadow"} 0'* ]]
+    run -1 agentbox verify box11 --format tap
+    grep -x 'not ok [0-9]* - box11 read.shadow' <<<"$output"
+    run -1 agentbox verify box11 --format junit
+    python3 -c 'import sys, xml.etree.ElementTree as x; assert len(x.parse(sys.stdin).findall(".//failure")) == 1' <<<"$output"
+}
