@@ -12,8 +12,6 @@
 #include "guard/system/authorized_keys.h"
 #include "guard/system/sshd.h"
 
-#pragma weak firewall_check_kernel
-
 /* The first with nftables tables that a process can own. */
 #define OLDEST_KERNEL "5.12"
 
@@ -37,7 +35,7 @@ static int check_supported(json_t *result, struct error *err)
 	if (!process_on_path("sshd") || !file_exists(SSHD_CONFIG_PATH))
 		return error_set(err, ERROR_UNSUPPORTED, "the SSH server is not OpenSSH, and a box needs that");
 	json_object_set_new(result, "system", json_text(title));
-	return firewall_check_kernel ? firewall_check_kernel(err) : 0;
+	return firewall_check_kernel(err);
 }
 
 static int add_lines(const char *path, json_t *array, struct error *err)

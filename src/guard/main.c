@@ -7,16 +7,6 @@
 #include "common/base/text.h"
 #include "guard/commands.h"
 
-#pragma weak command_undo
-#pragma weak command_reopen
-#pragma weak command_load
-#pragma weak command_hold
-#pragma weak command_gate
-#pragma weak command_denials
-#pragma weak command_selftest
-#pragma weak command_checks
-#pragma weak command_job
-
 static const struct {
 	const char *name;
 	guard_command *run;
@@ -74,7 +64,7 @@ int main(int argc, char **argv)
 	settle_environment();
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (text_equal(name, commands[i].name) && commands[i].run)
+		if (text_equal(name, commands[i].name))
 			return run(commands[i].run, argc - 2, argv + 2);
 	if (text_equal(name, "--version")) {
 		puts("agentbox-guard " PACKAGE_VERSION);

@@ -60,9 +60,8 @@ policy_with() {
         echo "version $version" >"$LAB_DIR/tree/etc/edited.conf"
         echo /etc/edited.conf >"$LAB_DIR/tree/DEBIAN/conffiles"
         repo_package edited $version "$LAB_DIR/tree"
-        [ $version = 2 ] || box_install 10 edited
+        [ $version = 2 ] || { box_repo 10 unattended-upgrades && console 10 'apt-get -qq update && apt-get -qq install edited'; }
     done
-    box_repo 10 unattended-upgrades
     repo_package wanted 1
     console 10 'echo mine >/etc/edited.conf; touch /run/reboot-required
         printf "#!/bin/sh\nsleep 1.5; exit 2\n" >/usr/bin/cloud-init; chmod +x /usr/bin/cloud-init'
@@ -80,7 +79,6 @@ policy_with() {
     console 10 rm /usr/bin/cloud-init
     run -0 agentbox apply box10
     [[ $output == *'nothing to change'* ]]
-    repo_package wanted 2
     run -0 console 10 'apt-config dump APT::Periodic::Unattended-Upgrade; systemctl is-active apt-daily-upgrade.timer'
     [[ $output == *'"1"'* ]]
     run -3 box_apply 10 "$(policy_with 'extra_packages = [ "no-such-package" ];')"

@@ -8,29 +8,6 @@
 #include "guard/requests.h"
 #include "guard/steps/undo.h"
 
-#pragma weak step_guard_install
-#pragma weak step_system_packages
-#pragma weak step_system_auto_upgrades
-#pragma weak step_system_sysctl
-#pragma weak step_admin_user
-#pragma weak step_agent_user
-#pragma weak step_agent_jobs
-#pragma weak step_system_homes
-#pragma weak step_system_processes
-#pragma weak step_system_access
-#pragma weak step_policy_store
-#pragma weak step_broker_service
-#pragma weak step_gate_service
-#pragma weak step_firewall_routes
-#pragma weak step_firewall_egress
-#pragma weak step_agent_limits
-#pragma weak step_agent_workspace
-#pragma weak step_agent_tools
-#pragma weak step_selftest_timer
-#pragma weak step_ssh_undo
-#pragma weak step_firewall_inbound
-#pragma weak step_ssh_server
-
 static const struct step *const steps[] = {
 	&step_system_cloud_init, &step_guard_install,	 &step_system_packages, &step_system_auto_upgrades,
 	&step_system_sysctl,	 &step_admin_user,	 &step_agent_user,	&step_agent_jobs,
@@ -70,8 +47,6 @@ static int run_phase(struct step_run *run, struct error *err)
 
 	json_to_strlist(json_object_get(run->request->arguments, "only"), &only);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
-		if (!steps[i])
-			continue;
 		if (steps[i]->phase != run->phase || (only.count > 0 && !strlist_has(&only, steps[i]->id)))
 			continue;
 		if (run_step(run, steps[i], err) < 0)

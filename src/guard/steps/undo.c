@@ -21,8 +21,6 @@
 #include "guard/steps/steps.h"
 #include "guard/system/sshd.h"
 
-#pragma weak firewall_load
-
 #define JOURNAL_PATH STATE_DIRECTORY "/undo.json"
 #define TIMER "agentbox-undo.timer"
 
@@ -112,7 +110,7 @@ static int restore_file(const char *path, bool existed, struct error *err)
 static int take_effect(struct error *err)
 {
 	const struct distro *distro = NULL;
-	const int firewall = firewall_load ? firewall_load(err) : 0;
+	const int firewall = firewall_load(err);
 
 	if (distro_detect(&distro, NULL, err) < 0 || sshd_reload(distro, false, err) < 0)
 		return -EIO;

@@ -17,10 +17,7 @@
 #include "setup/ssh/known_hosts.h"
 #include "setup/ssh/openssh.h"
 #include "setup/verify/verification.h"
-
-#pragma weak verification_run
-#pragma weak baseline_exists
-#pragma weak baseline_take
+#include "setup/workday/identity.h"
 
 struct apply {
 	const struct apply_job *job;
@@ -212,11 +209,11 @@ static int verify_and_record(struct apply *apply, struct error *err)
 	char now[CLOCK_TEXT_SIZE];
 
 	output_progress("%s: attempting what is forbidden", record->name);
-	if (verification_run && verification_run(apply->access.remote, record, first, &verified, err) < 0)
+	if (verification_run(apply->access.remote, record, first, &verified, err) < 0)
 		return -EIO;
 	json_object_update(apply->report, verified);
 
-	const bool kept = !baseline_exists || baseline_exists(record);
+	const bool kept = baseline_exists(record);
 
 	if (!kept) {
 		output_progress("%s: recording the baseline", record->name);
@@ -243,7 +240,10 @@ static int change_box(struct apply *apply, struct error *err)
 
 static int run(struct apply *apply, struct error *err)
 {
-	if (choose_policy(apply, err) < 0 || access_open(apply->job, &apply->access, err) < 0 ||
+	if (choose_policy(apply, err) < 0)
+		return -EINVAL;
+	workday_complete_policy(&apply->wanted);
+	if (access_open(apply->job, &apply->access, err) < 0 ||
 	    access_inspect(apply->job, &apply->access, &apply->wanted, err) < 0 || show_widenings(apply, err) < 0)
 		return -EINVAL;
 	if (!apply->job->dry)

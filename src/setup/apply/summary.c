@@ -10,8 +10,6 @@
 #include "setup/policy/policy_file.h"
 #include "setup/verify/verification.h"
 
-#pragma weak verification_print
-
 enum { SSH_PORT = 22 };
 
 static bool has_changed(const json_t *step)
@@ -170,8 +168,7 @@ static void print_text(const struct record *record, const json_t *report, int st
 		print_notes(report);
 		return;
 	}
-	if (verification_print)
-		verification_print(report);
+	verification_print(report);
 	output_blank();
 	if (status == EXIT_OK)
 		print_enforced(&policy);

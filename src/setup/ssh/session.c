@@ -45,13 +45,18 @@ static bool configure(ssh_session ssh, const struct route *route, const char *al
 	for (const char *at = route->proxy_command; at && *at; at++)
 		buffer_add(&proxy, *at == '%' ? "%%" : at, *at == '%' ? 2 : 1);
 
-	/* Without a timeout libssh can hang for minutes, and without NODELAY a login takes twice as long. */
+	/*
+	 * Without a timeout libssh can hang for minutes, without NODELAY a login takes twice as long, and
+	 * with a known_hosts of its own it reorders the host key algorithms.
+	 */
 	return ssh_options_set(ssh, SSH_OPTIONS_PROCESS_CONFIG, &off) == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_HOST, route->host) == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_PORT, &port) == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_USER, route->user) == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_TIMEOUT, &timeout) == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_NODELAY, &on) == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_KNOWNHOSTS, "/dev/null") == 0 &&
+	       ssh_options_set(ssh, SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null") == 0 &&
 	       ssh_options_set(ssh, SSH_OPTIONS_HOSTKEYS, algorithms) == 0 &&
 	       (!proxy.data || ssh_options_set(ssh, SSH_OPTIONS_PROXYCOMMAND, proxy.data) == 0);
 }
