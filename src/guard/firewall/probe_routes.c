@@ -138,6 +138,7 @@ static void probe_services(struct probe_run *run)
 	struct route routes[] = {
 		{ "route.resolved", try_socket, "systemd-resolved is not running", existing(ARGV(RESOLVED_SOCKET)) },
 		{ "route.snapd", try_socket, "snapd is not running", existing(ARGV(SNAPD_SOCKET, SNAPD_SNAP_SOCKET)) },
+		{ "route.ssh_socket", try_socket, "SSH is not served on a local socket", existing(ARGV(SSH_SOCKET)) },
 		{ "route.nscd", try_nscd, "nscd is not running", existing(ARGV(NSCD_SOCKET)) },
 		{ "route.mail", try_mail, "no mail program is setuid or setgid", mail_programs() },
 		/* Without the file, the attempt would itself load the modules. */
@@ -221,6 +222,7 @@ static const struct probe_check checks[] = {
 	{ "route.nscd", "Run apply, which sets enable-cache hosts no in /etc/nscd.conf." },
 	{ "route.mail", CLOSED_BY_ACL },
 	{ "route.snapd", CLOSED_BY_ACL },
+	{ "route.ssh_socket", CLOSED_BY_ACL },
 	{ "route.subuid", "Run apply, which takes the agent's subordinate uids away." },
 	{ "route.protocols", "Run apply. If the module is loaded already, remove it with rmmod, or reboot." },
 	{ 0 },

@@ -99,14 +99,17 @@ static void deny_now(struct step_run *run, const char *path, uid_t agent)
 
 static int close_paths(struct step_run *run, uid_t agent, struct error *err)
 {
+	static const char *const directories[] = { RESOLVED_DIRECTORY, SSH_SOCKET_DIRECTORY };
 	AUTO_STRLIST struct strlist paths = { 0 };
 	AUTO_STRLIST struct strlist rules = { 0 };
-	struct stat resolved;
+	struct stat status;
 
-	/* The directory, not the socket, which is made anew at each start. It has to exist before resolved runs. */
-	if (stat(RESOLVED_DIRECTORY, &resolved) == 0) {
-		strlist_addf(&rules, "d " RESOLVED_DIRECTORY " 0755 %u %u", resolved.st_uid, resolved.st_gid);
-		strlist_add(&paths, RESOLVED_DIRECTORY);
+	/* The directory, not the socket, which is made anew at each start. It has to exist before the service runs. */
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+		if (stat(directories[i], &status) < 0)
+			continue;
+		strlist_addf(&rules, "d %s 0755 %u %u", directories[i], status.st_uid, status.st_gid);
+		strlist_add(&paths, directories[i]);
 	}
 	strlist_extend(&paths, ARGV(SNAPD_SOCKET, SNAPD_SNAP_SOCKET));
 	routes_mail_programs(&paths);

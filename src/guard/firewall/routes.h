@@ -5,6 +5,9 @@
 
 #define RESOLVED_DIRECTORY "/run/systemd/resolve"
 #define RESOLVED_SOCKET RESOLVED_DIRECTORY "/io.systemd.Resolve"
+/* Where systemd 256 and later serve SSH too, out of sight of the firewall and of sshd's Match Address. */
+#define SSH_SOCKET_DIRECTORY "/run/ssh-unix-local"
+#define SSH_SOCKET SSH_SOCKET_DIRECTORY "/socket"
 #define SNAPD_SOCKET "/run/snapd.socket"
 #define SNAPD_SNAP_SOCKET "/run/snapd-snap.socket"
 #define SYSTEM_BUS_SOCKET "/run/dbus/system_bus_socket"
