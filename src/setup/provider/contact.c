@@ -44,46 +44,46 @@ static int judge_host_key(const struct hosting *hosting, const struct contact *c
 }
 
 static int attempt(struct hosting *hosting, const struct contact *contact, const struct route *route,
-		   struct session *session, struct error *err)
+		   struct remote **remote, struct error *err)
 {
+	AUTO_SESSION struct session session = { 0 };
 	AUTO_STRLIST struct strlist keys = { 0 };
 	struct trust trust;
 
-	session_close(session);
 	if (trust_for(contact->command, hosting->record, &trust, err) < 0)
 		return -EINVAL;
 	trust.read_only = true;
 	trust.accept_any = true;
-	if (session_connect(route, &trust, session, err) < 0 ||
-	    judge_host_key(hosting, contact, session->host_key, err) < 0)
-		return -EIO;
 	json_to_strlist(json_object_get(hosting->operation, "login_keys"), &keys);
-	return contact->user ? session_login(session, route, &(struct login){ .preferred = &keys }, err) : 0;
+	if (session_connect(route, &trust, &session, err) < 0 ||
+	    judge_host_key(hosting, contact, session.host_key, err) < 0 ||
+	    (contact->user && session_login(&session, route, &(struct login){ .preferred = &keys }, err) < 0) ||
+	    pin(hosting, session.host_key, err) < 0)
+		return -EIO;
+	return contact->user ? remote_start(&session, hosting->record->name, remote, err) : 0;
 }
 
 int contact_await(struct hosting *hosting, const struct contact *contact, struct remote **remote, struct error *err)
 {
 	struct pace pace = { .patience = &hosting->patience, .what = "SSH" };
 	AUTO_ROUTE struct route route = { 0 };
-	AUTO_SESSION struct session session = { 0 };
 	int refusals = 0;
 
 	hosting_renew_patience(hosting);
 	if (hosting_start(hosting, err) < 0 ||
 	    route_resolve(contact->command, hosting->record, NULL, contact->user, &route, err) < 0)
 		return -EIO;
-	while (attempt(hosting, contact, &route, &session, err) < 0) {
+	while (attempt(hosting, contact, &route, remote, err) < 0) {
 		const bool refused = err->code == ERROR_LOGIN || err->code == ERROR_HOST_KEY;
 		struct error late;
 
-		if (refused ? ++refusals == EARLY_REFUSALS_MAX : err->code != ERROR_CONNECT)
+		if (refused ? ++refusals == EARLY_REFUSALS_MAX
+			    : err->code != ERROR_CONNECT && err->code != ERROR_TIMEOUT)
 			return -EIO;
 		if (pace_pause_for(&pace, refused ? hosting_polls(hosting, EARLY_REFUSAL_POLLS) : 0, &late) < 0)
 			return error_wrap(err, "%s", late.message);
 	}
-	if (pin(hosting, session.host_key, err) < 0)
-		return -EIO;
-	return contact->user ? remote_start(&session, hosting->record->name, remote, err) : 0;
+	return 0;
 }
 
 struct remote *contact_try(struct hosting *hosting)

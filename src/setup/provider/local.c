@@ -156,6 +156,7 @@ static int local_start(struct hosting *hosting, struct error *err)
 		return 0;
 	if (!operation_is(hosting, "create") && !operation_is(hosting, "rebuild") && put_seed(hosting, NULL, err) < 0)
 		return -EIO;
+	output_progress("starting the machine; its console is in %s/" QEMU_CONSOLE, machine.directory);
 	return qemu_start(&machine, err);
 }
 

@@ -89,7 +89,7 @@ int qemu_start(const struct qemu_machine *machine, struct error *err)
 	/* Relative names need no quoting, and keep the socket's path short. */
 	strlist_split(&argv,
 		      SYSTEM_PROGRAM " -daemonize -nodefaults -no-user-config -display none -machine q35"
-				     " -serial file:console.log -qmp unix:" QMP_SOCKET ",server=on,wait=off"
+				     " -serial file:" QEMU_CONSOLE " -qmp unix:" QMP_SOCKET ",server=on,wait=off"
 				     " -device virtio-rng-pci -pidfile",
 		      " ");
 	strlist_addf(&argv, "%s/" PID_FILE, directory);
@@ -97,7 +97,8 @@ int qemu_start(const struct qemu_machine *machine, struct error *err)
 		strlist_split(&argv, "-accel kvm -accel tcg -cpu max", " ");
 	} else {
 		output_progress("KVM is not available, so the machine is emulated, and slow");
-		strlist_split(&argv, "-accel tcg -cpu Nehalem", " ");
+		/* Not an Intel model: against Meltdown the guest would switch page tables at every system call. */
+		strlist_split(&argv, "-accel tcg -cpu qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", " ");
 	}
 	strlist_add(&argv, "-m");
 	strlist_addf(&argv, "%d", machine->memory_mb);

@@ -5,6 +5,7 @@
 
 /* In that directory. The seed is a directory of cloud-init's files, and is shown to the guest if it is there. */
 #define QEMU_DISK "disk.qcow2"
+#define QEMU_CONSOLE "console.log"
 #define QEMU_SEED "seed"
 
 struct qemu_machine {

@@ -1,0 +1,71 @@
+#!/usr/bin/env bats
+# The manual provider, with the test in the owner's place at the panel. The tests run in order.
+# lab: once
+
+load helpers
+
+setup_file() {
+    lab_start
+    export USER_DATA=$LAB_HOME/.local/state/agentbox/web/user-data
+}
+
+teardown_file() { lab_stop; }
+
+@test "create hands over user data, and trusts only the host key in it" {
+    run -3 agentbox create web --provider manual --policy "$LAB_SOURCE/policy.conf"
+    [[ $output == *"$USER_DATA"*'create web --address'* ]]
+    box_new 10
+    AGENTBOX_POLL_MS=10 run -3 agentbox create web --address 192.0.2.10
+    [[ $output == *'not one that it was given'* ]]
+
+    tail -n +2 "$USER_DATA" | jq -j .ssh_keys.ed25519_private >"$(box_root 10)/etc/ssh/ssh_host_ed25519_key"
+    console 10 'rm /etc/ssh/*.pub; systemctl restart ssh'
+    agentbox create web
+    as_agent 10 true
+    [[ ! -e $USER_DATA ]]
+}
+
+@test "snapshot records nothing until the owner says that it is done" {
+    run -3 agentbox snapshot web --done
+    [[ $output == *'take a snapshot of the server and name it agentbox-web-'* ]]
+    run -3 agentbox create web
+    agentbox snapshot web --cancel
+    run -3 agentbox snapshot web
+    lab save 10 "$LAB_DIR/saved"
+    run -0 agentbox snapshot web --done
+    [[ $output == *'clean snapshot agentbox-web-'* ]]
+}
+
+@test "rebuild does not take the owner's word for a disk that was not replaced" {
+    as_agent 10 touch .left-behind
+    run -3 agentbox rebuild web --yes --discard-work
+    [[ $output == *'restore the snapshot agentbox-web-'*'rebuild web --done'* ]]
+    run -3 agentbox rebuild web --done
+    [[ $output == *'still has its old disk'* ]]
+}
+
+@test "rebuild goes on after the owner's restore" {
+    run -3 agentbox rebuild web --yes --discard-work
+    lab drop 10
+    box_new 10 --from "$LAB_DIR/saved"
+    run -0 agentbox rebuild web --done
+    [[ $output == *'equals its baseline'* ]]
+    as_agent 10 test ! -e .left-behind
+}
+
+@test "a reinstall without user data is held to --host-key" {
+    run -3 agentbox rebuild web --yes --reinstall
+    lab drop 10
+    box_new 10
+    AGENTBOX_POLL_MS=10 run -3 agentbox rebuild web --done --host-key "$(ssh-keygen -lf "$LAB_HOME/.ssh/id_ed25519" | cut -d ' ' -f 2)"
+    agentbox rebuild web --host-key "$(ssh-keygen -lf "$(box_root 10)/etc/ssh/ssh_host_ed25519_key" | cut -d ' ' -f 2)"
+    as_agent 10 true
+    agentbox diff web
+}
+
+@test "destroy keeps the record until the server is deleted" {
+    run -3 agentbox destroy web --yes
+    [[ $output == *'delete the server'* && -e ${USER_DATA%/*} ]]
+    run -0 agentbox destroy web --done
+    [[ $output == *'Still billed:'*agentbox-web-* && ! -e ${USER_DATA%/*} ]]
+}
