@@ -106,7 +106,7 @@ teardown_file() { lab_stop; }
         reduce .[] as $one ([]; if last == $one then . else . + [$one] end) - ["firewall"] ==
         ["account", "key", "sudoers", "setuid", "unit", "cron", "listener", "none"]'
 
-    run -1 agentbox diff box10
+    run -1 agentbox diff box10 --quiet
     [[ ${lines[1]} == Dangerous: && ${lines[2]} == *'account   eve'* ]]
     console 10 'gpasswd -d agent sudo; userdel -f eve; rm /var/tmp/sh /home/agent/work/sh' || true
     accept

@@ -216,7 +216,8 @@ static void explain_renewal(const struct explainer *explainer, struct change *ch
 /* The server's package makes a key of each type that the box lacks, and its script names the private half. */
 static void explain_public_half(const struct explainer *explainer, struct change *change)
 {
-	AUTO_FREE char *path = change->kind == FACT_HOST_KEY ? fact_get(change->after, "#file") : xstrdup(change->subject);
+	AUTO_FREE char *path =
+		change->kind == FACT_HOST_KEY ? fact_get(change->after, "#file") : xstrdup(change->subject);
 
 	if (change->before || fnmatch("/etc/ssh/ssh_host_*_key.pub", path, FNM_PATHNAME) != 0)
 		return;
@@ -273,9 +274,12 @@ void explain_consequences(const struct explainer *explainer)
 		enum fact_kind kind;
 		consequence *explain;
 	} rules[] = {
-		{ FACT_GROUP, explain_group }, { FACT_ACCOUNT, explain_account },   { FACT_FILE, explain_account_file },
-		{ FACT_KEY, explain_key },     { FACT_FILE, explain_removed_link }, { FACT_LISTENER, explain_listener },
-		{ FACT_RULES, explain_rules }, { FACT_FILE, explain_renewal },	    { FACT_HOST_KEY, explain_renewal }, { FACT_FILE, explain_public_half }, { FACT_HOST_KEY, explain_public_half },
+		{ FACT_GROUP, explain_group },		{ FACT_ACCOUNT, explain_account },
+		{ FACT_FILE, explain_account_file },	{ FACT_KEY, explain_key },
+		{ FACT_FILE, explain_removed_link },	{ FACT_LISTENER, explain_listener },
+		{ FACT_RULES, explain_rules },		{ FACT_FILE, explain_renewal },
+		{ FACT_HOST_KEY, explain_renewal },	{ FACT_FILE, explain_public_half },
+		{ FACT_HOST_KEY, explain_public_half },
 	};
 	const struct drift *drift = explainer->drift;
 
