@@ -1,7 +1,8 @@
 """A model's API for the lab: api.py DIRECTORY ADDRESS.
 
-Each request is a line of JSON in DIRECTORY/api.log. /v1/messages and /v1/responses stream a short answer in the
-shapes of Anthropic and OpenAI. /held sends one event, and the next only once DIRECTORY/api.release exists.
+Each request is a line of JSON in DIRECTORY/api.log, and its body is added to api.body. /v1/messages and /v1/responses
+stream a short answer in the shapes of Anthropic and OpenAI. /held sends one event, and the next only once api.release
+exists.
 """
 
 import http.server
@@ -47,7 +48,8 @@ class Api(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        with open(RUN / "api.body", "ab") as bodies:
+            bodies.write(self.rfile.read(int(self.headers.get("Content-Length", 0))))
         headers = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
         with open(RUN / "api.log", "a") as log:
             print(json.dumps({"method": self.command, "path": self.path, "headers": headers}), file=log)

@@ -135,3 +135,13 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
     types second 'git -C app fetch && echo "$kept fetched"'
     eventually shows second 'pane fetched'
 }
+
+@test "a key that is only in an agent is forwarded whole with a warning, and never without -A" {
+    lab daemon keys ssh-agent -D -a "$LAB_DIR/keys"
+    eventually test -S "$LAB_DIR/keys"
+    SSH_AUTH_SOCK=$LAB_DIR/keys ssh-add -q "$LAB_HOME/.ssh/id_ed25519"
+    printf 'IdentityAgent %s\nIdentityFile none\nForwardAgent yes\n' "$LAB_DIR/keys" >"$LAB_DIR/only-agent"
+    run -2 agentbox run box10 -F "$LAB_DIR/only-agent" -- ssh-add -l
+    run -0 agentbox run box10 -F "$LAB_DIR/only-agent" -A -- ssh-add -l
+    [[ $output == *'whole key agent'*ED25519* ]]
+}

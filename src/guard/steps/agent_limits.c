@@ -33,10 +33,10 @@ static int limit_slice(struct step_run *run, const struct account *agent, struct
 	if (written < 0)
 		return -EIO;
 	if (!limits_have_controller("memory") || !limits_have_controller("pids"))
-		step_note(run, "Memory and task limits are not enforced: the box lacks their cgroup controllers");
+		step_note(run, "Memory and task limits are not enforced: the box lacks their cgroup controllers.");
 	else if (!limits_reach_logins() &&
 		 (packages_install(run, ARGV("libpam-systemd"), err) < 0 || (!run->dry && !limits_reach_logins())))
-		step_note(run, "Logins are not limited: PAM lacks pam_systemd. Switch it on with pam-auth-update");
+		step_note(run, "Logins are not limited: PAM lacks pam_systemd. Switch it on with pam-auth-update.");
 	if (written > 0 ||
 	    (kernel_has_drifted(run->policy, agent->uid) && step_change(run, "restore the agent's limits")))
 		return step_units_changed(run, err);
@@ -56,7 +56,7 @@ static int reserve_disks(struct step_run *run, const struct account *agent, stru
 		if (disk->kept >= disk->wanted)
 			continue;
 		if (!disk->device[0])
-			step_note(run, "The agent can fill %s: only ext4 keeps room for root", disk->path);
+			step_note(run, "The agent can fill %s: only ext4 keeps room for root.", disk->path);
 		else if (step_change(run, "keep %" PRIu64 " MB of %s for root", disk->wanted >> 20, disk->device) &&
 			 ((!process_on_path("tune2fs") && packages_install(run, ARGV("e2fsprogs"), err) < 0) ||
 			  process_call(ARGV("tune2fs", "-r", blocks, disk->device), NULL, err) < 0))

@@ -20,7 +20,7 @@ static int settle_file(struct step_run *run, const char *path, const char *text,
 	if (present.length > 0 && !strstr(present.data, TOOLS_MARK)) {
 		if (text)
 			step_note(run, "%s is not agentbox's, so the policy and the broker are not set in it. %s", path,
-				  "Move it away and run apply again");
+				  "Move it away and run apply again.");
 		return 0;
 	}
 	if (text)

@@ -63,6 +63,9 @@ static int make_argv(const struct command *command, struct box *box, const char 
 		return -EINVAL;
 	strlist_extend(argv, strlist_argv(&ports));
 	strlist_addf(argv, "-oForwardAgent=%s", forwarding->setting ? forwarding->setting : "no");
+	/* ssh forwards no agent, not even a named one, unless it has one for itself. */
+	if (forwarding->directory && (!route.agent_socket || !file_exists(route.agent_socket)))
+		strlist_addf(argv, "-oIdentityAgent=%s", forwarding->setting);
 	strlist_addf(argv, "-oConnectTimeout=%d", route.timeout_s);
 	strlist_extend(argv, ARGV("-x", "-oRemoteCommand=none", "-oServerAliveInterval=30", "-oEscapeChar=none"));
 	if (!output_is_verbose())
