@@ -21,6 +21,9 @@ TEST(only_known_releases_are_supported)
 		{ "ID=ubuntu\nVERSION_ID=\"20.04\"\n", false },
 		{ "ID_LIKE=debian\nID=kali\n", false },
 		{ "", false },
+		{ "ID=\"rocky\"\nVERSION_ID=\"9.10\"\n", true },
+		{ "ID=\"rhel\"\nVERSION_ID=\"8.10\"\n", false },
+		{ "ID=\"rhel\"\nVERSION_ID=\"10.0\"\n", false },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -44,7 +44,7 @@ static int deny_at(struct step_run *run, struct error *err)
 /* cron runs a table that is already there whatever cron.deny says. */
 static int retire_crontab(struct step_run *run, struct error *err)
 {
-	AUTO_FREE char *table = xasprintf("/var/spool/cron/crontabs/%s", run->policy->agent.user);
+	AUTO_FREE char *table = xasprintf("%s/%s", run->distro->crontabs, run->policy->agent.user);
 	AUTO_FREE char *kept = xasprintf(STATE_DIRECTORY "/agent-crontab.%lld", (long long)time(NULL));
 	AUTO_BUFFER struct buffer text = { 0 };
 

@@ -10,6 +10,7 @@
 #include "common/base/text.h"
 #include "guard/steps/step.h"
 #include "guard/steps/undo.h"
+#include "guard/system/selinux.h"
 
 bool step_change(struct step_run *run, const char *format, ...)
 {
@@ -97,6 +98,8 @@ static int make_directories(struct step_run *run, const char *path, struct error
 			continue;
 		if (mkdir(partial.data, 0755) < 0)
 			return error_errno(err, "cannot create %s", partial.data);
+		if (selinux_restore(partial.data, err) < 0)
+			return -EIO;
 		manage(run, partial.data, NULL);
 	}
 	return 0;
@@ -134,7 +137,7 @@ static int put(struct step_run *run, const char *path, const struct buffer *byte
 		return 0;
 	if (step_change(run, "write %s", path) &&
 	    (before_change(run, path, err) < 0 ||
-	     file_replace(path, buffer_text(bytes), bytes->length, access, err) < 0))
+	     file_replace(path, buffer_text(bytes), bytes->length, access, err) < 0 || selinux_restore(path, err) < 0))
 		return -EIO;
 	return 1;
 }

@@ -6,9 +6,7 @@
 #include "guard/steps/steps.h"
 #include "guard/system/packages.h"
 
-#define PERIODIC_PATH "/etc/apt/apt.conf.d/52agentbox"
-
-/* Debian leaves no flag for a new kernel unless unattended-upgrades was there first. */
+/* RHEL leaves no flag for a new kernel, nor does Debian unless unattended-upgrades was there first. */
 static bool has_newer_kernel(void)
 {
 	AUTO_STRLIST struct strlist names = { 0 };
@@ -22,9 +20,13 @@ static bool has_newer_kernel(void)
 			continue;
 
 		const char *version = names.items[i] + strlen("vmlinuz-");
-		const char *flavour = strrchr(version, '-');
+		const char *flavour = version + strlen(version);
 
-		if (flavour && text_ends(running.release, flavour) && strverscmp(version, running.release) > 0)
+		/* An ending such as -amd64 or .x86_64 tells a kernel from a rescue image or a backup. */
+		while (flavour > version && *flavour != '-' && *flavour != '.')
+			flavour--;
+
+		if (text_ends(running.release, flavour) && strverscmp(version, running.release) > 0)
 			return true;
 	}
 	return false;
@@ -38,30 +40,20 @@ static int converge_packages(struct step_run *run, struct error *err)
 	if (!process_on_path("sudo"))
 		strlist_add(&names, "sudo");
 	if (policy->system.auto_upgrades)
-		strlist_add(&names, "unattended-upgrades");
+		strlist_add(&names, packages_updater(run));
 	strlist_extend(&names, strlist_argv(&policy->system.packages));
 	strlist_extend(&names, strlist_argv(&policy->system.extra_packages));
 	if ((policy->system.upgrade && packages_upgrade(run, err) < 0) ||
 	    packages_install(run, strlist_argv(&names), err) < 0)
 		return -EIO;
-	if (file_exists(run->distro->reboot_flag) || has_newer_kernel())
+	if ((run->distro->reboot_flag && file_exists(run->distro->reboot_flag)) || has_newer_kernel())
 		json_object_set_new(run->request->result, "reboot_due", json_true());
 	return 0;
 }
 
 static int converge_auto_upgrades(struct step_run *run, struct error *err)
 {
-	static const char *const timers[] = { "apt-daily.timer", "apt-daily-upgrade.timer" };
-
-	if (!run->policy->system.auto_upgrades)
-		return step_absent(run, PERIODIC_PATH, err);
-	if (step_template(run, PERIODIC_PATH, "apt-periodic.conf", NULL, 0644, err) < 0)
-		return -EIO;
-	for (size_t i = 0; i < ARRAY_SIZE(timers); i++)
-		if (step_unit_enabled(run, timers[i], "timers.target", err) < 0 ||
-		    step_unit_running(run, timers[i], false, err) < 0)
-			return -EIO;
-	return 0;
+	return packages_update_unattended(run, run->policy->system.auto_upgrades, err);
 }
 
 const struct step step_system_packages = { "system.packages", PHASE_PREPARE, converge_packages };

@@ -7,14 +7,35 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 
-#define DEBIAN_FAMILY                                                                                         \
-	.ssh_service = "ssh.service", .ssh_socket = "ssh.socket", .pam_account = "/etc/pam.d/common-account", \
-	.admin_group = "sudo", .reboot_flag = "/run/reboot-required"
+#define DEBIAN_FAMILY                                                                       \
+	.packages = PACKAGES_DEB, .ssh_service = "ssh.service", .ssh_socket = "ssh.socket", \
+	.pam_account = "/etc/pam.d/common-account", .shell_rc = "/etc/bash.bashrc",         \
+	.crontabs = "/var/spool/cron/crontabs", .reboot_flag = "/run/reboot-required"
+
+/* The stacks that all logins share belong to authselect there. */
+#define RHEL_9_FAMILY                                                                             \
+	.oldest = "9", .too_new = "10", .packages = PACKAGES_RPM, .ssh_service = "sshd.service",  \
+	.ssh_socket = "sshd.socket", .pam_account = "/etc/pam.d/sshd", .shell_rc = "/etc/bashrc", \
+	.crontabs = "/var/spool/cron"
 
 static const struct distro distros[] = {
 	{ .id = "debian", .oldest = "12", DEBIAN_FAMILY },
 	{ .id = "ubuntu", .oldest = "22.04", DEBIAN_FAMILY },
+	{ .id = "rhel", RHEL_9_FAMILY },
+	{ .id = "almalinux", RHEL_9_FAMILY },
+	{ .id = "rocky", RHEL_9_FAMILY },
+	{ .id = "centos", RHEL_9_FAMILY },
+	{ .id = "ol", RHEL_9_FAMILY },
 };
+
+static bool has_version(const struct distro *distro, const char *version)
+{
+	/* Debian testing and unstable have no version, and are newer than any release. */
+	if (!*version)
+		return !distro->too_new;
+	return strverscmp(version, distro->oldest) >= 0 &&
+	       (!distro->too_new || strverscmp(version, distro->too_new) < 0);
+}
 
 static char *release_value(const struct strlist *lines, const char *assignment)
 {
@@ -41,17 +62,17 @@ int distro_match(const char *os_release, const struct distro **distro, char titl
 	AUTO_FREE char *pretty = release_value(&lines, "PRETTY_NAME=");
 
 	for (size_t i = 0; i < ARRAY_SIZE(distros); i++) {
-		/* Debian testing and unstable have no version, and are newer than any release. */
-		if (!text_equal(id, distros[i].id) || (*version && strverscmp(version, distros[i].oldest) < 0))
+		if (!text_equal(id, distros[i].id) || !has_version(&distros[i], version))
 			continue;
 		*distro = &distros[i];
 		if (title)
 			snprintf(title, DISTRO_TITLE_SIZE, "%s", pretty);
 		return 0;
 	}
-	return error_set(err, ERROR_UNSUPPORTED,
-			 "%s is not supported: a box needs Debian 12 or later, or Ubuntu 22.04 or later",
-			 *pretty ? pretty : "this system");
+	return error_set(
+		err, ERROR_UNSUPPORTED,
+		"%s is not supported: a box needs Debian 12 or later, Ubuntu 22.04 or later, or RHEL 9 or one of its kin",
+		*pretty ? pretty : "this system");
 }
 
 int distro_detect(const struct distro **distro, char title[DISTRO_TITLE_SIZE], struct error *err)

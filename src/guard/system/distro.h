@@ -5,14 +5,19 @@
 
 enum { DISTRO_TITLE_SIZE = 128 };
 
+enum package_format { PACKAGES_DEB, PACKAGES_RPM };
+
 struct distro {
-	const char *id;	    /* ID in os-release */
-	const char *oldest; /* the first supported VERSION_ID */
+	const char *id;	     /* ID in os-release */
+	const char *oldest;  /* the first supported VERSION_ID */
+	const char *too_new; /* the first that is not, or NULL */
+	enum package_format packages;
 	const char *ssh_service;
 	const char *ssh_socket;
-	const char *pam_account; /* the account stack that every kind of login includes */
-	const char *admin_group;
-	const char *reboot_flag;
+	const char *pam_account; /* an account stack that the agent's logins pass, and that we may edit */
+	const char *shell_rc;	 /* what every bash reads, also for ssh BOX COMMAND */
+	const char *crontabs;
+	const char *reboot_flag; /* or NULL */
 };
 
 /* The row for the text of an os-release file, or ERROR_UNSUPPORTED. title may be NULL. */

@@ -1,68 +1,9 @@
 #include "guard/system/packages.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/text.h"
-
-enum { LOCK_WAIT_MS = 10 * 60 * 1000, WORK_TIMEOUT_MS = 60 * 60 * 1000, NOTICE_MS = 5000 };
-
-static const char *const quiet_environment[] = {
-	"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "APT_LISTBUGS_FRONTEND=none",
-	"NEEDRESTART_SUSPEND=1",	  "UCF_FORCE_CONFFOLD=1",	   NULL,
-};
-
-/* The process that holds one of apt's or dpkg's locks, or 0. */
-static pid_t lock_holder(void)
-{
-	static const char *const locks[] = { "/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock",
-					     "/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(locks); i++) {
-		AUTO_CLOSE int fd = open(locks[i], O_RDONLY | O_CLOEXEC);
-		struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
-
-		if (fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
-			return lock.l_pid > 0 ? lock.l_pid : -1;
-	}
-	return 0;
-}
-
-static char *describe_process(pid_t pid)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/comm", pid);
-	AUTO_BUFFER struct buffer name = { 0 };
-	struct error ignored;
-
-	if (file_read(path, 64, &name, &ignored) < 0 || !name.data)
-		return xstrdup("another process");
-	return xasprintf("%s (pid %d)", text_trim(name.data), pid);
-}
-
-static int wait_for_locks(struct step_run *run, struct error *err)
-{
-	const int64_t deadline = clock_ms() + LOCK_WAIT_MS;
-	int64_t next_notice = 0;
-
-	for (pid_t pid = lock_holder(); pid != 0; pid = lock_holder()) {
-		AUTO_FREE char *holder = describe_process(pid);
-
-		if (clock_left(deadline) == 0)
-			return error_set(
-				err, ERROR_BUSY,
-				"%s has held the package manager's lock for %d minutes. Run apply again when it ends",
-				holder, LOCK_WAIT_MS / 60000);
-		if (clock_left(next_notice) == 0) {
-			request_progress(run->request, "waiting for %s, which holds the package manager's lock",
-					 holder);
-			next_notice = clock_ms() + NOTICE_MS;
-		}
-		clock_sleep(100);
-	}
-	return 0;
-}
+#include "guard/system/package_manager.h"
 
 struct watch {
 	struct step_run *run;
@@ -86,122 +27,66 @@ static void show_last_line(void *context, const char *output)
 		start--;
 	request_progress(watch->run->request, "%s: %.*s", watch->doing, end - start < 100 ? (int)(end - start) : 100,
 			 output + start);
-	watch->next_notice = clock_ms() + NOTICE_MS;
+	watch->next_notice = clock_ms() + PACKAGES_NOTICE_MS;
 }
 
-/* A package's list of files appearing is how diff learns that we installed it. */
-static int run_tool(struct step_run *run, const char *doing, const char *const *argv, const struct strlist *installing,
-		    struct error *err)
+int packages_run(struct step_run *run, const char *doing, struct process process, const char *const *touched,
+		 struct error *err)
 {
-	struct watch watch = { run, doing, clock_ms() + NOTICE_MS };
-	const struct process process = { .argv = argv,
-					 .environment = quiet_environment,
-					 .timeout_ms = WORK_TIMEOUT_MS,
-					 .tick = show_last_line,
-					 .context = &watch };
+	struct watch watch = { run, doing, clock_ms() + PACKAGES_NOTICE_MS };
 
-	AUTO_STRLIST struct strlist lists = { 0 };
-
-	for (size_t i = 0; installing && i < installing->count; i++)
-		strlist_addf(&lists, "/var/lib/dpkg/info/%s.list", installing->items[i]);
-	if (wait_for_locks(run, err) < 0)
-		return -EBUSY;
+	process.timeout_ms = PACKAGES_TIMEOUT_MS;
+	process.tick = show_last_line;
+	process.context = &watch;
 	request_progress(run->request, "%s", doing);
-	return step_command(run, &process, strlist_argv(&lists), err) < 0 ? error_wrap(err, "%s", doing) : 0;
+	return step_command(run, &process, touched, err) < 0 ? error_wrap(err, "%s", doing) : 0;
 }
 
-static int apt_get(struct step_run *run, const char *doing, const char *const *words, const struct strlist *names,
-		   struct error *err)
+static const struct package_manager *manager_of(const struct step_run *run)
 {
-	AUTO_STRLIST struct strlist argv = { 0 };
-
-	strlist_extend(&argv, ARGV("apt-get", "--quiet", "--yes", "--no-remove", "-oDPkg::Lock::Timeout=600",
-				   "-oDPkg::Use-Pty=0", "-oDPkg::Options::=--force-confdef",
-				   "-oDPkg::Options::=--force-confold", "-oAPT::Cmd::Pattern-Only=true"));
-	strlist_extend(&argv, words);
-	strlist_extend(&argv, names ? strlist_argv(names) : NULL);
-	return run_tool(run, doing, strlist_argv(&argv), names, err);
-}
-
-/* Finishes what an interrupted dpkg left and fetches the lists, once for each process. */
-static int get_ready(struct step_run *run, struct error *err)
-{
-	static bool ready;
-	AUTO_STRLIST struct strlist journal = { 0 };
-
-	if (ready || run->dry)
-		return 0;
-	if (wait_for_locks(run, err) < 0 || file_list("/var/lib/dpkg/updates", &journal, err) < 0)
-		return -EIO;
-	if (journal.count > 0 && step_change(run, "finish an interrupted installation") &&
-	    run_tool(run, "finishing an interrupted installation",
-		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), NULL, err) < 0)
-		return -EIO;
-	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) < 0) {
-		if (err->code == ERROR_BUSY)
-			return -EBUSY;
-		/* One dead third-party source should not stop the rest; a missing package still will. */
-		step_note(run, "Updates may be missing: %s", err->message);
-	}
-	ready = true;
-	return 0;
-}
-
-static int find_missing(const char *const *names, struct strlist *missing, struct error *err)
-{
-	AUTO_PROCESS_RESULT struct process_result result = { 0 };
-	AUTO_STRLIST struct strlist lines = { 0 };
-	AUTO_STRLIST struct strlist installed = { 0 };
-	const char *const *argv =
-		ARGV("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package},${Provides}\n");
-
-	if (process_run(&(struct process){ .argv = argv }, &result, err) < 0)
-		return -EIO;
-	strlist_split(&lines, buffer_text(&result.output), "\n");
-	for (size_t i = 0; i < lines.count; i++)
-		if (text_starts(lines.items[i], "installed "))
-			strlist_split(&installed, lines.items[i] + strlen("installed "), ", ");
-	for (; *names; names++) {
-		AUTO_FREE char *bare = xstrndup(*names, strcspn(*names, ":"));
-
-		if (!strlist_has(&installed, bare))
-			strlist_add_once(missing, *names);
-	}
-	return 0;
+	return run->distro->packages == PACKAGES_RPM ? &package_manager_dnf : &package_manager_apt;
 }
 
 int packages_install(struct step_run *run, const char *const *names, struct error *err)
 {
 	AUTO_STRLIST struct strlist missing = { 0 };
 
-	if (*names && find_missing(names, &missing, err) < 0)
+	if (*names && manager_of(run)->find_missing(run, names, &missing, err) < 0)
 		return -EIO;
 	if (missing.count == 0)
 		return 0;
 
 	AUTO_FREE char *list = strlist_join(&missing, ", ");
 
-	if (step_change(run, "install %s", list) &&
-	    (get_ready(run, err) < 0 ||
-	     apt_get(run, "installing packages", ARGV("--no-install-recommends", "install", "--"), &missing, err) < 0))
-		return -EIO;
-	return 1;
+	return step_change(run, "install %s", list) && manager_of(run)->install(run, &missing, err) < 0 ? -EIO : 1;
 }
 
 int packages_upgrade(struct step_run *run, struct error *err)
 {
-	AUTO_BUFFER struct buffer plan = { 0 };
-	AUTO_STRLIST struct strlist lines = { 0 };
 	size_t count = 0;
 
-	if (get_ready(run, err) < 0 ||
-	    process_call(ARGV("apt-get", "--simulate", "--with-new-pkgs", "upgrade"), &plan, err) < 0)
+	if (manager_of(run)->count_upgrades(run, &count, err) < 0)
 		return -EIO;
-	strlist_split(&lines, buffer_text(&plan), "\n");
-	for (size_t i = 0; i < lines.count; i++)
-		count += text_starts(lines.items[i], "Conf ");
 	if (count > 0 && step_change(run, "upgrade %zu package%s", count, count == 1 ? "" : "s") &&
-	    apt_get(run, "upgrading packages", ARGV("--with-new-pkgs", "upgrade"), NULL, err) < 0)
+	    manager_of(run)->upgrade(run, err) < 0)
 		return -EIO;
 	return count > 0;
+}
+
+const char *packages_updater(const struct step_run *run)
+{
+	return manager_of(run)->updater;
+}
+
+int packages_update_unattended(struct step_run *run, bool on, struct error *err)
+{
+	const struct package_manager *manager = manager_of(run);
+
+	if (manager->configure_updater(run, on, err) < 0)
+		return -EIO;
+	for (const char *const *timer = manager->updater_timers; on && *timer; timer++)
+		if (step_unit_enabled(run, *timer, "timers.target", err) < 0 ||
+		    step_unit_running(run, *timer, false, err) < 0)
+			return -EIO;
+	return 0;
 }

@@ -10,3 +10,7 @@ int packages_install(struct step_run *run, const char *const *names, struct erro
 
 /* Installs every upgrade that removes no package. */
 int packages_upgrade(struct step_run *run, struct error *err);
+
+/* The package that makes unattended security updates; and switching those on, or leaving them as the box came. */
+const char *packages_updater(const struct step_run *run);
+int packages_update_unattended(struct step_run *run, bool on, struct error *err);

@@ -1,0 +1,183 @@
+#include <fcntl.h>
+#include <string.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "guard/system/package_manager.h"
+
+#define PERIODIC_PATH "/etc/apt/apt.conf.d/52agentbox"
+
+enum { LOCK_WAIT_MS = 10 * 60 * 1000 };
+
+static const char *const quiet_environment[] = {
+	"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "APT_LISTBUGS_FRONTEND=none",
+	"NEEDRESTART_SUSPEND=1",	  "UCF_FORCE_CONFFOLD=1",	   NULL,
+};
+
+/* The process that holds one of apt's or dpkg's locks, or 0. */
+static pid_t lock_holder(void)
+{
+	static const char *const locks[] = { "/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock",
+					     "/var/lib/apt/lists/lock", "/var/cache/apt/archives/lock" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(locks); i++) {
+		AUTO_CLOSE int fd = open(locks[i], O_RDONLY | O_CLOEXEC);
+		struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+
+		if (fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
+			return lock.l_pid > 0 ? lock.l_pid : -1;
+	}
+	return 0;
+}
+
+static char *describe_process(pid_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/comm", pid);
+	AUTO_BUFFER struct buffer name = { 0 };
+	struct error ignored;
+
+	if (file_read(path, 64, &name, &ignored) < 0 || !name.data)
+		return xstrdup("another process");
+	return xasprintf("%s (pid %d)", text_trim(name.data), pid);
+}
+
+static int wait_for_locks(struct step_run *run, struct error *err)
+{
+	const int64_t deadline = clock_ms() + LOCK_WAIT_MS;
+	int64_t next_notice = 0;
+
+	for (pid_t pid = lock_holder(); pid != 0; pid = lock_holder()) {
+		AUTO_FREE char *holder = describe_process(pid);
+
+		if (clock_left(deadline) == 0)
+			return error_set(
+				err, ERROR_BUSY,
+				"%s has held the package manager's lock for %d minutes. Run apply again when it ends",
+				holder, LOCK_WAIT_MS / 60000);
+		if (clock_left(next_notice) == 0) {
+			request_progress(run->request, "waiting for %s, which holds the package manager's lock",
+					 holder);
+			next_notice = clock_ms() + PACKAGES_NOTICE_MS;
+		}
+		clock_sleep(100);
+	}
+	return 0;
+}
+
+/* A package's list of files appearing is how diff learns that we installed it. */
+static int run_tool(struct step_run *run, const char *doing, const char *const *argv, const struct strlist *installing,
+		    struct error *err)
+{
+	AUTO_STRLIST struct strlist lists = { 0 };
+
+	for (size_t i = 0; installing && i < installing->count; i++)
+		strlist_addf(&lists, "/var/lib/dpkg/info/%s.list", installing->items[i]);
+	if (wait_for_locks(run, err) < 0)
+		return -EBUSY;
+	return packages_run(run, doing, (struct process){ .argv = argv, .environment = quiet_environment },
+			    strlist_argv(&lists), err);
+}
+
+static int apt_get(struct step_run *run, const char *doing, const char *const *words, const struct strlist *names,
+		   struct error *err)
+{
+	AUTO_STRLIST struct strlist argv = { 0 };
+
+	strlist_extend(&argv, ARGV("apt-get", "--quiet", "--yes", "--no-remove", "-oDPkg::Lock::Timeout=600",
+				   "-oDPkg::Use-Pty=0", "-oDPkg::Options::=--force-confdef",
+				   "-oDPkg::Options::=--force-confold", "-oAPT::Cmd::Pattern-Only=true"));
+	strlist_extend(&argv, words);
+	strlist_extend(&argv, names ? strlist_argv(names) : NULL);
+	return run_tool(run, doing, strlist_argv(&argv), names, err);
+}
+
+/* Finishes what an interrupted dpkg left and fetches the lists, once for each process. */
+static int get_ready(struct step_run *run, struct error *err)
+{
+	static bool ready;
+	AUTO_STRLIST struct strlist journal = { 0 };
+
+	if (ready || run->dry)
+		return 0;
+	if (wait_for_locks(run, err) < 0 || file_list("/var/lib/dpkg/updates", &journal, err) < 0)
+		return -EIO;
+	if (journal.count > 0 && step_change(run, "finish an interrupted installation") &&
+	    run_tool(run, "finishing an interrupted installation",
+		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), NULL, err) < 0)
+		return -EIO;
+	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) < 0) {
+		if (err->code == ERROR_BUSY)
+			return -EBUSY;
+		/* One dead third-party source should not stop the rest; a missing package still will. */
+		step_note(run, "Updates may be missing: %s", err->message);
+	}
+	ready = true;
+	return 0;
+}
+
+static int find_missing(UNUSED struct step_run *run, const char *const *names, struct strlist *missing,
+			struct error *err)
+{
+	AUTO_PROCESS_RESULT struct process_result result = { 0 };
+	AUTO_STRLIST struct strlist lines = { 0 };
+	AUTO_STRLIST struct strlist installed = { 0 };
+	const char *const *argv =
+		ARGV("dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package},${Provides}\n");
+
+	if (process_run(&(struct process){ .argv = argv }, &result, err) < 0)
+		return -EIO;
+	strlist_split(&lines, buffer_text(&result.output), "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		if (text_starts(lines.items[i], "installed "))
+			strlist_split(&installed, lines.items[i] + strlen("installed "), ", ");
+	for (; *names; names++) {
+		AUTO_FREE char *bare = xstrndup(*names, strcspn(*names, ":"));
+
+		if (!strlist_has(&installed, bare))
+			strlist_add_once(missing, *names);
+	}
+	return 0;
+}
+
+static int install(struct step_run *run, const struct strlist *names, struct error *err)
+{
+	if (get_ready(run, err) < 0)
+		return -EIO;
+	return apt_get(run, "installing packages", ARGV("--no-install-recommends", "install", "--"), names, err);
+}
+
+static int count_upgrades(struct step_run *run, size_t *count, struct error *err)
+{
+	AUTO_BUFFER struct buffer plan = { 0 };
+	AUTO_STRLIST struct strlist lines = { 0 };
+
+	if (get_ready(run, err) < 0 ||
+	    process_call(ARGV("apt-get", "--simulate", "--with-new-pkgs", "upgrade"), &plan, err) < 0)
+		return -EIO;
+	strlist_split(&lines, buffer_text(&plan), "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		*count += text_starts(lines.items[i], "Conf ");
+	return 0;
+}
+
+static int upgrade(struct step_run *run, struct error *err)
+{
+	return apt_get(run, "upgrading packages", ARGV("--with-new-pkgs", "upgrade"), NULL, err);
+}
+
+static int configure_updater(struct step_run *run, bool on, struct error *err)
+{
+	return on ? step_template(run, PERIODIC_PATH, "apt-periodic.conf", NULL, 0644, err)
+		  : step_absent(run, PERIODIC_PATH, err);
+}
+
+const struct package_manager package_manager_apt = {
+	.find_missing = find_missing,
+	.install = install,
+	.count_upgrades = count_upgrades,
+	.upgrade = upgrade,
+	.updater = "unattended-upgrades",
+	.configure_updater = configure_updater,
+	.updater_timers = ARGV("apt-daily.timer", "apt-daily-upgrade.timer"),
+};

@@ -1,0 +1,30 @@
+#include "guard/system/selinux.h"
+
+#include <string.h>
+#include <sys/xattr.h>
+
+#include "common/base/file.h"
+#include "common/base/process.h"
+
+static bool is_on(void)
+{
+	return file_exists("/sys/fs/selinux/enforce") && file_exists("/etc/selinux/config");
+}
+
+int selinux_restore(const char *path, struct error *err)
+{
+	return is_on() ? process_call(ARGV("restorecon", path), NULL, err) : 0;
+}
+
+bool selinux_lacks_program_label(const char *path)
+{
+	char label[256] = { 0 };
+
+	return is_on() &&
+	       (getxattr(path, "security.selinux", label, sizeof(label) - 1) < 0 || !strstr(label, ":bin_t:"));
+}
+
+int selinux_label_program(const char *path, struct error *err)
+{
+	return process_call(ARGV("chcon", "--type=bin_t", path), NULL, err);
+}
