@@ -25,7 +25,7 @@ static bool is_deep(const struct walk *walk)
 	return walk->depth >= FOLD_DEPTH || walk->path.length >= FOLD_PATH_LENGTH;
 }
 
-/* True for what a file that was removed or replaced since it was listed gives. */
+/* True for what a file gives that was removed since it was listed. */
 static bool has_vanished(int status)
 {
 	return status == -ENOENT || status == -ESTALE;
@@ -98,6 +98,8 @@ static void record(struct walk *walk, const struct walk_entry *entry)
 	fact_begin(&line, FACT_FILE, walk->path.data);
 	if (S_ISDIR(entry->status.st_mode) && is_deep(walk))
 		fold(walk, entry, &line);
+	else if (fd < 0 && S_ISREG(entry->status.st_mode))
+		describe_failure(&line, fd);
 	else if (fd < 0)
 		describe_entry(&line, entry, NULL);
 	submit(walk, &line, fd);
@@ -142,7 +144,8 @@ static void visit(struct walk *walk, struct walk_entry *entry)
 	if (scope == SCOPE_SKIP || is_left_out(files->inventory, walk->path.data))
 		return;
 
-	const int status = walk_stat(entry);
+	/* Most entries are these, and their status is taken once they are open. */
+	const int status = scope == SCOPE_RECORD && S_ISREG(entry->status.st_mode) ? 0 : walk_stat(entry);
 
 	if (status < 0) {
 		if (scope == SCOPE_RECORD && !has_vanished(status))

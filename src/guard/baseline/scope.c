@@ -52,9 +52,13 @@ static const struct {
 
 	/* Written by a boot or a shutdown. */
 	{ "/boot/grub*/grubenv", SCOPE_SKIP },
+	{ "/boot/loader/random-seed", SCOPE_SKIP },
+	{ "/boot/efi/loader/random-seed", SCOPE_SKIP },
+	{ "/efi/loader/random-seed", SCOPE_SKIP },
 	{ "/etc/.pwd.lock", SCOPE_SKIP },
 	{ "/etc/.updated", SCOPE_SKIP },
 	{ "/etc/adjtime", SCOPE_SKIP },
+	{ "/etc/fake-hwclock.data", SCOPE_SKIP },
 };
 
 /* Directly in a home: written by any login. */

@@ -3,8 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
-#include "common/base/strlist.h"
 #include "common/base/text.h"
 
 int walk_stat(struct walk_entry *entry)
@@ -15,72 +15,68 @@ int walk_stat(struct walk_entry *entry)
 
 int walk_open(const struct walk_entry *entry)
 {
-	const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-	const int fd = openat(entry->parent, entry->name, flags | (S_ISDIR(entry->status.st_mode) ? O_DIRECTORY : 0));
+	const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY |
+			  (S_ISDIR(entry->status.st_mode) ? O_DIRECTORY : 0);
+	/* Otherwise the first reading of the day writes every inode back. Only root and the owner may ask. */
+	int fd = openat(entry->parent, entry->name, flags | O_NOATIME);
 
+	if (fd < 0 && errno == EPERM)
+		fd = openat(entry->parent, entry->name, flags);
 	return fd < 0 ? -errno : fd;
 }
 
-static void visit(struct walk *walk, int directory, const char *name)
+static void visit(struct walk *walk, int directory, const struct dirent *listed)
 {
 	const size_t length = walk->path.length;
+	struct walk_entry entry = { .parent = directory, .name = listed->d_name, .status.st_mode = DTTOIF((mode_t)listed->d_type) };
 
+	if (walk->stopped || text_equal(entry.name, ".") || text_equal(entry.name, ".."))
+		return;
 	buffer_add_text(&walk->path, "/");
-	buffer_add_text(&walk->path, name);
+	buffer_add_text(&walk->path, entry.name);
 	walk->depth++;
-	walk->visit(walk, &(struct walk_entry){ .parent = directory, .name = name });
+	walk->visit(walk, &entry);
 	walk->depth--;
 	walk->path.length = length;
 	walk->path.data[length] = '\0';
 }
 
-/* Visits each name, or with a list, only collects them. */
-static int read_names(struct walk *walk, int directory, struct strlist *names)
+static int by_name(const struct dirent **a, const struct dirent **b)
 {
-	const int copy = fcntl(directory, F_DUPFD_CLOEXEC, 0);
-	DIR *stream = copy < 0 ? NULL : fdopendir(copy);
-	int status = 0;
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
 
-	if (!stream) {
-		status = -errno;
-		if (copy >= 0)
-			close(copy);
-		return status;
+static int visit_sorted(struct walk *walk, int directory)
+{
+	struct dirent **list = NULL;
+	const int count = scandirat(directory, ".", &list, NULL, by_name);
+
+	if (count < 0)
+		return -errno;
+	for (int i = 0; i < count; i++) {
+		visit(walk, directory, list[i]);
+		free(list[i]);
 	}
-	while (!walk->stopped) {
-		errno = 0;
-
-		const struct dirent *entry = readdir(stream);
-
-		if (!entry) {
-			status = -errno;
-			break;
-		}
-		if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-			continue;
-		if (names)
-			strlist_add(names, entry->d_name);
-		else
-			visit(walk, directory, entry->d_name);
-	}
-	closedir(stream);
-	return status;
+	free((void *)list);
+	return 0;
 }
 
 int walk_into(struct walk *walk, int directory)
 {
 	AUTO_CLOSE int fd = directory;
-	AUTO_STRLIST struct strlist names = { 0 };
 
 	if (walk->depth >= WALK_DEPTH_MAX)
 		return -ENAMETOOLONG;
+	if (walk->sorted)
+		return visit_sorted(walk, fd);
 
-	const int status = read_names(walk, fd, walk->sorted ? &names : NULL);
+	DIR *stream = fdopendir(fd);
 
-	if (status < 0)
-		return status;
-	strlist_sort(&names);
-	for (size_t i = 0; i < names.count && !walk->stopped; i++)
-		visit(walk, fd, names.items[i]);
+	if (!stream)
+		return -errno;
+	take_fd(&fd);
+	for (const struct dirent *listed = readdir(stream); listed && !walk->stopped; listed = readdir(stream))
+		visit(walk, directory, listed);
+	closedir(stream);
 	return 0;
 }

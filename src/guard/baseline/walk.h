@@ -14,7 +14,7 @@ enum { WALK_DEPTH_MAX = 8192 };
 struct walk_entry {
 	int parent; /* a descriptor, or AT_FDCWD */
 	const char *name;
-	struct stat status; /* once walk_stat() has succeeded */
+	struct stat status; /* until walk_stat(), only the type that the directory lists, if it lists one */
 };
 
 struct walk {
