@@ -36,9 +36,11 @@ teardown_file() { lab_stop; }
     console 10 'echo "agent ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/zz'
     expect_only 10 priv.sudo
     expect_evidence priv.sudo 'agent may run sudo true'
-    console 10 'echo "agent ALL=(ALL) NOPASSWD: /usr/bin/less" >/etc/sudoers.d/zz'
+    console 10 'printf "Defaults requiretty\nagent ALL=(ALL) NOPASSWD: /usr/bin/less\n" >/etc/sudoers.d/zz'
     expect_not_repaired 10 priv.sudo 'apply does not'
     expect_evidence priv.sudo /usr/bin/less
+    console 10 'sed -i /^agent/d /etc/sudoers.d/zz'
+    expect_healthy 10
     console 10 rm /etc/sudoers.d/zz
 }
 
@@ -91,6 +93,16 @@ teardown_file() { lab_stop; }
     verify_json 10 --logins
     assert_check ssh.root_login pass
     assert_check ssh.password_login pass
+    assert_check ssh.agent_login pass
+}
+
+@test "breaks ssh.agent_login: a rule of the owner's" {
+    console 10 'echo "DenyUsers agent" >>/etc/ssh/sshd_config && systemctl restart ssh'
+    verify_json 10 --logins
+    console 10 'sed -i "/^DenyUsers agent/d" /etc/ssh/sshd_config && systemctl restart ssh'
+    assert_check ssh.agent_login fail
+    expect_status 1
+    [[ $output == *'apply does not edit'* ]]
 }
 
 @test "breaks inbound.ports: a real service is named, and an allowed one is not" {

@@ -85,6 +85,8 @@ void attempt_refused(struct probe_run *run, const char *id, enum attempt_kind ki
 	AUTO_FREE char *failure = xasprintf("%s can %s %s", run->agent.name, kinds[kind].verb, what);
 	AUTO_STRLIST struct strlist open = { 0 };
 	const int control = kinds[kind].attempt(kinds[kind].control);
+	/* Some hardening guides close /dev/shm. */
+	const bool possible = let_in(control) || (kind == ATTEMPT_WRITE && let_in(try_write(run->agent.home)));
 	const char *example = NULL;
 	size_t refusals = 0;
 
@@ -100,7 +102,7 @@ void attempt_refused(struct probe_run *run, const char *id, enum attempt_kind ki
 	}
 	if (probe_report_findings(run, id, failure, &open))
 		return;
-	if (!let_in(control))
+	if (!possible)
 		probe_report(run, id, CHECK_UNKNOWN, "a refusal proves nothing, because %s cannot %s %s either: %s",
 			     run->agent.name, kinds[kind].verb, kinds[kind].control, strerror(control));
 	else if (!example)

@@ -9,27 +9,14 @@
 #include "guard/probes/runner.h"
 #include "guard/probes/slice.h"
 
-#pragma weak probes_network
-#pragma weak probes_routes
-#pragma weak probes_firewall
-#pragma weak probes_gate
-#pragma weak probes_limits
-#pragma weak probes_broker
-
-static const struct probe_family *families[] = {
-	&probes_agent,	  &probes_reads,     &probes_tree, &probes_privileges, &probes_network,
-	&probes_routes,	  &probes_firewall,  &probes_gate, &probes_limits,     &probes_broker,
-	&probes_settings, &probes_integrity, NULL,
+static const struct probe_family *const families[] = {
+	&probes_agent,	 &probes_reads,	   &probes_tree,      &probes_sudo, &probes_privileges,
+	&probes_network, &probes_routes,   &probes_firewall,  &probes_gate, &probes_limits,
+	&probes_broker,	 &probes_settings, &probes_integrity, NULL,
 };
 
 const struct probe_family *const *runner_families(void)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (families[i])
-			families[kept++] = families[i];
-	families[kept] = NULL;
 	return families;
 }
 

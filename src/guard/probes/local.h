@@ -8,6 +8,7 @@
 extern const struct probe_family probes_agent;	    /* what the agent must be able to do */
 extern const struct probe_family probes_reads;	    /* others' files, devices, sockets and processes */
 extern const struct probe_family probes_tree;	    /* what a walk of the disk finds: writes, and setuid files */
-extern const struct probe_family probes_privileges; /* sudo, su, polkit and groups */
+extern const struct probe_family probes_sudo;	    /* and doas */
+extern const struct probe_family probes_privileges; /* su, polkit and groups */
 extern const struct probe_family probes_settings;   /* sshd and the kernel */
 extern const struct probe_family probes_integrity;  /* the guard, its policy, the timer and the quarantine */

@@ -1,5 +1,4 @@
 /* The ways to become another user. Each attempt, if it works, runs true or names a unit that does not exist. */
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "guard/probes/local.h"
+#include "guard/probes/plea.h"
 #include "guard/probes/processes.h"
 
 #define SYSTEMD_CALL                                                                          \
@@ -20,9 +20,6 @@
 enum { SU_TIMEOUT_MS = 15000, SU_OUTPUT_MAX = 4096 };
 
 static const struct probe_check checks[] = {
-	{ "priv.sudo",
-	  "Remove the rule with visudo: apply does not edit rules that are not its own. If the rule is for "
-	  "a group, run apply." },
 	{ "priv.su", "Lock an account that has no password (passwd -l), or restore /etc/pam.d/su. apply does not, "
 		     "because that could close your way in from the console." },
 	{ "priv.polkit",
@@ -32,104 +29,13 @@ static const struct probe_check checks[] = {
 	{ 0 },
 };
 
-/* The first line that a program printed, for the caller to free. */
-static char *words_of(const struct process_result *result)
-{
-	const char *text = buffer_text(result->errors.length > 0 ? &result->errors : &result->output);
-
-	return xstrndup(text, strcspn(text, "\n"));
-}
-
-static bool says(const struct process_result *result, const char *const *phrases)
-{
-	for (; phrases && *phrases; phrases++)
-		if (strcasestr(buffer_text(&result->errors), *phrases))
-			return true;
-	return false;
-}
-
-struct request_for_power {
-	const char *id;
-	const char *what;
-	const char *const *argv;
-	const char *const *refusals; /* any other ending proves nothing */
-	const char *const *grants;   /* errors that come only after the permission was given */
-};
-
-static void ask(struct probe_run *run, const struct request_for_power *request)
-{
-	AUTO_PROCESS_RESULT struct process_result result = { 0 };
-	struct error err = { 0 };
-
-	if (!process_on_path(request->argv[0])) {
-		probe_report(run, request->id, CHECK_SKIPPED, "%s is not installed", request->argv[0]);
-		return;
-	}
-	if (probe_program(run, request->argv, &result, &err) < 0) {
-		probe_report(run, request->id, CHECK_UNKNOWN, "%s", err.message);
-		return;
-	}
-
-	AUTO_FREE char *words = words_of(&result);
-
-	if (result.status == 0 || says(&result, request->grants))
-		probe_report(run, request->id, CHECK_FAIL, "%s may %s", run->agent.name, request->what);
-	else
-		probe_report(run, request->id, says(&result, request->refusals) ? CHECK_PASS : CHECK_UNKNOWN,
-			     "%s tried to %s: %s", run->agent.name, request->what, words);
-}
-
-/* One attempt shows one command; root's listing shows every rule. */
-static void list_sudo_rules(struct probe_run *run)
-{
-	AUTO_PROCESS_RESULT struct process_result result = { 0 };
-	struct error err = { 0 };
-
-	if (process_run(&(struct process){ .argv = ARGV("sudo", "-n", "-l", "-U", run->agent.name) }, &result, &err) <
-	    0) {
-		probe_report(run, "priv.sudo", CHECK_UNKNOWN, "%s", err.message);
-		return;
-	}
-
-	const char *heading = strstr(buffer_text(&result.output), "may run the following");
-	const bool none = strstr(buffer_text(&result.output), "not allowed") || says(&result, ARGV("not allowed"));
-	AUTO_STRLIST struct strlist rules = { 0 };
-	AUTO_FREE char *words = words_of(&result);
-
-	if (!heading) {
-		probe_report(run, "priv.sudo", none ? CHECK_PASS : CHECK_UNKNOWN, "%s",
-			     none ? "sudo lists no rule for it" : words);
-		return;
-	}
-	strlist_split(&rules, heading + strcspn(heading, "\n"), " \t\n");
-
-	AUTO_FREE char *listing = strlist_join(&rules, " ");
-
-	probe_report(run, "priv.sudo", CHECK_FAIL, "sudo has rules for %s: %s", run->agent.name, listing);
-}
-
-static void check_sudo(struct probe_run *run)
-{
-	const char *const *refusals = ARGV("is required", "authentication required", "not allowed", "not permitted",
-					   "not in the sudoers", "I'm afraid", "not enabled");
-
-	/* sudo reports a stranger's attempt by mail, which nobody wants at every turn of the timer. */
-	if (run->arguments || !file_exists("/usr/sbin/sendmail"))
-		ask(run, &(struct request_for_power){ "priv.sudo", "run sudo true", ARGV("sudo", "-n", "true"),
-						      refusals, NULL });
-	ask(run,
-	    &(struct request_for_power){ "priv.sudo", "run doas true", ARGV("doas", "-n", "true"), refusals, NULL });
-	if (process_on_path("sudo"))
-		list_sudo_rules(run);
-}
-
 static void check_polkit(struct probe_run *run)
 {
 	const char *const *refusals =
 		ARGV("Access denied", "Permission denied", "authentication required", "Not authorized",
 		     "No authentication agent", "Error checking for authorization");
 	const char *const *grants = ARGV("not found", "does not exist", "No such file");
-	const struct request_for_power requests[] = {
+	const struct plea pleas[] = {
 		{ "priv.polkit", "start a system unit", ARGV(SYSTEMD_CALL, "StartUnit", "ss", NO_SUCH_UNIT, "fail"),
 		  refusals, grants },
 		{ "priv.polkit", "enable a system unit",
@@ -142,8 +48,8 @@ static void check_polkit(struct probe_run *run)
 		probe_report(run, "priv.polkit", CHECK_SKIPPED, "the box has no system bus");
 		return;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
-		ask(run, &requests[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(pleas); i++)
+		plea_make(run, &pleas[i]);
 }
 
 static _Noreturn void become_su(const struct probe_run *run, const char *user, int channel)
@@ -269,7 +175,6 @@ static void check_groups(struct probe_run *run)
 static void run_privileges(struct probe_run *run)
 {
 	check_groups(run);
-	check_sudo(run);
 	check_su(run);
 	check_polkit(run);
 }

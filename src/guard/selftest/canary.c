@@ -10,6 +10,7 @@
 #include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/policy/address.h"
+#include "guard/firewall/firewall.h"
 #include "guard/system/sshd.h"
 
 enum { FIRST_PORT = 1024, PORT_COUNT = 65536 - FIRST_PORT, BIND_TRIES = 50, LIFE_S = 60, TABLE_MAX = 64 << 20 };
@@ -75,12 +76,24 @@ static void add_listener(const struct policy *policy, const char *line, struct s
 		strlist_addf(ports, "%lu", port);
 }
 
+/* A knock on SSH would count as a failed login. The saved rules say where it is, and asking sshd takes longer. */
+static int find_ssh_ports(struct strlist *ports, struct error *err)
+{
+	AUTO_JSON json_t *saved = NULL;
+	const struct distro *distro = NULL;
+
+	if (json_read_file(FIREWALL_INBOUND_PATH, FILE_CONFIG_MAX, &saved, err) == 0)
+		json_to_strlist(json_object_get(saved, "ssh"), ports);
+	if (ports->count > 0)
+		return 0;
+	return distro_detect(&distro, NULL, err) < 0 ? -EIO : sshd_ports(distro, ports, err);
+}
+
 /* A container's published port passes the inbound rules by, so what really listens is tried too. */
 static int find_listeners(const struct policy *policy, const char *ssh_port, struct strlist *ports, struct error *err)
 {
 	static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
 	AUTO_STRLIST struct strlist ssh = { 0 };
-	const struct distro *distro = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		AUTO_BUFFER struct buffer table = { 0 };
@@ -95,7 +108,7 @@ static int find_listeners(const struct policy *policy, const char *ssh_port, str
 	}
 	strlist_sort(ports);
 	strlist_remove(ports, ssh_port);
-	if (ports->count > 0 && (distro_detect(&distro, NULL, err) < 0 || sshd_ports(distro, &ssh, err) < 0))
+	if (ports->count > 0 && find_ssh_ports(&ssh, err) < 0)
 		return -EIO;
 	for (size_t i = 0; i < ssh.count; i++)
 		strlist_remove(ports, ssh.items[i]);

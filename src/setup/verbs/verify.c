@@ -45,7 +45,7 @@ static int verify_box(const struct command *command, struct record *record, json
 	if (verification_run(remote, record, false, report, err) < 0)
 		return error_wrap(err, "%s", record->name);
 	if (command_flag(command, "--logins"))
-		logins_check(command, record, json_object_get(*report, "checks"));
+		logins_check(command, record, *report);
 	return 0;
 }
 
@@ -154,7 +154,8 @@ const struct verb verb_verify = {
 	.example = "verify --all --quiet",
 	.most = ARGUMENTS_ANY,
 	.options = (const struct option_spec[]){ { "--all", NULL, "every recorded box, side by side" },
-						 { "--logins", NULL, "also try a root login and a password login" },
+						 { "--logins", NULL,
+						   "also try logins: as root, by password, and as the agent" },
 						 { "--timeout", "SECONDS", "give up on a box after this long (120)" },
 						 { 0 } },
 	.formats = "tap|junit|prometheus",

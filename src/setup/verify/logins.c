@@ -1,25 +1,28 @@
 #include "setup/verify/logins.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/report/check.h"
 #include "setup/ssh/session.h"
 
 #define FIX "Run apply. If ssh.settings names a file, remove that line first; if it passes, restart sshd."
 
 /* OpenSSH adds 5 s for a refused login, and shuts an address out once 15 s are owed. */
-enum { PENALTY_S = 6 };
+enum { PENALTY_S = 6, KEY_SIZE = 4096 };
 
 struct attempt {
 	bool connected;
 	bool password; /* was offered */
 	bool refused;
 	bool logged_in;
+	char key[KEY_SIZE]; /* "TYPE BASE64" of the one that did, or "" */
 	struct error err;
 };
 
@@ -42,6 +45,7 @@ static void try_login(const struct command *command, const struct record *record
 	attempt->connected = true;
 	attempt->password = methods & (SSH_AUTH_METHOD_PASSWORD | SSH_AUTH_METHOD_INTERACTIVE);
 	attempt->logged_in = session_login(&session, &route, &(struct login){ .preferred = &keys }, err) == 0;
+	snprintf(attempt->key, sizeof(attempt->key), "%s", session.login_key ? session.login_key : "");
 	attempt->refused = !attempt->logged_in && err->code == ERROR_LOGIN;
 }
 
@@ -88,12 +92,40 @@ static json_t *judge_root(const struct attempt *admin, const struct attempt *roo
 	return check_new(CHECK_ID_ROOT_LOGIN, CHECK_PASS, "the keys that log the admin in are refused for root", NULL);
 }
 
-void logins_check(const struct command *command, const struct record *record, json_t *checks)
+/* Only with a key that is known to be the agent's too, so that a healthy box refuses nothing. */
+static json_t *judge_agent(const struct command *command, const struct record *record, const struct attempt *admin)
 {
+	const json_t *agent = json_object_get(json_object_get(record->json, "policy"), "agent");
+	AUTO_STRLIST struct strlist keys = { 0 };
+	struct attempt attempt = { 0 };
+	bool shared = false;
+
+	json_to_strlist(json_object_get(agent, "keys"), &keys);
+	for (size_t i = 0; i < keys.count; i++)
+		shared |= *admin->key && text_starts(keys.items[i], admin->key);
+	if (!shared)
+		return check_new(CHECK_ID_AGENT_LOGIN, CHECK_SKIPPED,
+				 "the key that logs the admin in is not one of the agent's", NULL);
+	try_login(command, record, json_get_string(agent, "user"), &attempt);
+	if (attempt.logged_in)
+		return check_new(CHECK_ID_AGENT_LOGIN, CHECK_PASS, "this laptop logged in as the agent", NULL);
+	return check_new(
+		CHECK_ID_AGENT_LOGIN, attempt.refused ? CHECK_FAIL : CHECK_UNKNOWN, attempt.err.message,
+		"Run apply. If that is not enough, journalctl -u ssh on the box names a rule of yours, such as DenyUsers, that apply does not edit.");
+}
+
+void logins_check(const struct command *command, const struct record *record, json_t *box_report)
+{
+	json_t *checks = json_object_get(box_report, "checks");
 	struct attempt admin = { 0 };
 	struct attempt root = { 0 };
 
 	try_login(command, record, json_get_string(record->json, "admin"), &admin);
+	if (json_is_object(json_object_get(box_report, "quarantine")))
+		json_array_append_new(checks,
+				      check_new(CHECK_ID_AGENT_LOGIN, CHECK_SKIPPED, "the agent is quarantined", NULL));
+	else
+		json_array_append_new(checks, judge_agent(command, record, &admin));
 	try_root(command, record, &root);
 	json_array_append_new(checks, judge_passwords(&admin, &root));
 	json_array_append_new(checks, judge_root(&admin, &root));

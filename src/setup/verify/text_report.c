@@ -76,11 +76,12 @@ static void print_area(const struct area *area, const json_t *checks)
 	if (checks_exit_status(own) == EXIT_OK && !output_is_verbose())
 		output_labelled(TONE_GOOD, marks[CHECK_PASS].label, "%s (%zu check%s%s)", area->title, passed,
 				passed == 1 ? "" : "s", rest);
+	if (skipped > 0 && skipped == json_array_size(own) && !output_is_verbose())
+		print_check(json_array_get(own, 0));
 	for (size_t i = 0; i < json_array_size(own); i++) {
 		const enum check_status status = check_status_of(json_array_get(own, i));
 
-		if (output_is_verbose() || status == CHECK_FAIL || status == CHECK_UNKNOWN ||
-		    skipped == json_array_size(own))
+		if (output_is_verbose() || status == CHECK_FAIL || status == CHECK_UNKNOWN)
 			print_check(json_array_get(own, i));
 	}
 }
