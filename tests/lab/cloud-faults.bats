@@ -18,7 +18,6 @@ teardown_file() { lab_stop; }
 teardown() { [[ $(cloud_has '.faults | length') == 0 ]]; }
 
 requests() { grep -c "^$1" "$LAB_DIR/cloud/requests.log" || true; }
-stage_is() { [[ $(recorded "$1" ".operation.$2") == true ]]; }
 
 @test "a bad command, token or endpoint orders nothing and leaves no record" {
     run -2 agentbox create a --provider vultr
@@ -58,6 +57,7 @@ stage_is() { [[ $(recorded "$1" ".operation.$2") == true ]]; }
 
 @test "destroy finds the server of a create that was killed before its answer" {
     CLOUD=digitalocean
+    fault POST keys drop
     fault POST 'droplets$' hang
     killed_in_request create orphan --provider digitalocean --policy "$POLICY"
     [[ $(recorded orphan .provider.server) == null && $(cloud_has '.servers | length') == 1 ]]
@@ -67,14 +67,12 @@ stage_is() { [[ $(recorded "$1" ".operation.$2") == true ]]; }
 
 @test "create, killed before and after its order arrives, makes one server" {
     CLOUD=digitalocean
-    fault POST keys drop
-    cloud_has '.keys[].id' | xargs -I ID "$LAB_SOURCE/lab" laptop curl -fsS -X DELETE \
-        -H "Authorization: Bearer $CLOUD_TOKEN" --cacert "$SSL_CERT_FILE" https://api.allowed.example/v2/account/keys/ID
     fault POST 'droplets$' 429 429-after stall 502 hang
     killed_in_request create web --provider digitalocean --policy "$POLICY"
     killed_in_request create web --provider digitalocean --policy "$POLICY"
     fault GET 'droplets$' 502 html lose 429
-    killed_when stage_is web renewed -- create web
+    killed_at 'making a new' create web
+    killed_at 'proving a login again' create web
     run -0 agentbox create web
     [[ $(cloud_has '"\(.servers | length) \(.keys | length)"') == '1 1' ]]
     run -0 agentbox create web --provider digitalocean
@@ -110,10 +108,22 @@ stage_is() { [[ $(recorded "$1" ".operation.$2") == true ]]; }
     [[ $output == *'a rebuild has not finished'* ]]
     run -3 agentbox rebuild web --exposed
     [[ $output == *'other options'* ]]
-    killed_when stage_is web contacted -- rebuild web
-    grep -q 'host key of its own' "$LAB_DIR/killed.out"
-    killed_when stage_is web renewed -- rebuild web
-    killed_when stage_is web compared -- rebuild web
+    run -0 killed_at 'giving it new host keys' rebuild web
+    [[ $output == *'host key of its own'* ]]
+    killed_at 'making a new' rebuild web
+
+    local keys
+    keys=$(box_root "$(box_number web)")/etc/ssh
+    mv "$keys"/ssh_host_ed25519_key* "$LAB_DIR"
+    ssh-keygen -q -t ed25519 -N '' -f "$keys/ssh_host_ed25519_key"
+    console "$(box_number web)" systemctl restart ssh
+    run -3 agentbox rebuild web
+    [[ $output == *'not one that it was given'* ]]
+    mv "$LAB_DIR"/ssh_host_ed25519_key* "$keys"
+    console "$(box_number web)" systemctl restart ssh
+
+    killed_at 'comparing with' rebuild web
+    killed_at 'setting up' rebuild web
     run -0 agentbox rebuild web
     [[ $output == *'equals its baseline'* && $(deeds rebuild) == 1 ]]
 }

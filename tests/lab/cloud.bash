@@ -37,17 +37,26 @@ recorded() { jq -r "$2" "$LAB_HOME/.local/state/agentbox/$1/record.json"; }
 # box_number BOX: which lab box the cloud made for it.
 box_number() { recorded "$1" '.route.host | split(".")[3]'; }
 
-# killed_when TEST... -- ARG...: runs agentbox, and kills it outright as soon as the test succeeds.
-killed_when() {
-    local test=() pid
-    while [[ $1 != -- ]]; do test+=("$1") && shift; done
+# killed_in_request ARG...: runs agentbox, and kills it outright once a "hang" or a "stall" holds its request.
+killed_in_request() {
+    local pid
     rm -f "$LAB_DIR/cloud/held"
-    "$LAB_SOURCE/lab" laptop "$AGENTBOX" "${@:2}" &>"$LAB_DIR/killed.out" 3>&- &
+    "$LAB_SOURCE/lab" laptop "$AGENTBOX" "$@" 3>&- &
     pid=$!
-    eventually "${test[@]}" || cat "$LAB_DIR/killed.out"
+    eventually test -e "$LAB_DIR/cloud/held"
     kill -KILL "$pid"
     wait "$pid" || (($? == 137))
 }
 
-# killed_in_request ARG...: the same, once a "hang" or a "stall" holds its request.
-killed_in_request() { killed_when test -e "$LAB_DIR/cloud/held" -- "$@"; }
+# killed_at TEXT ARG...: the same, as soon as it prints a line with that text.
+killed_at() {
+    local pid line fifo=$LAB_DIR/cloud/progress
+    [[ -p $fifo ]] || mkfifo "$fifo"
+    "$LAB_SOURCE/lab" laptop "$AGENTBOX" "${@:2}" &>"$fifo" 3>&- &
+    pid=$!
+    while IFS= read -r line; do
+        echo "$line"
+        if [[ $line == *"$1"* ]]; then kill -KILL "$pid" && break; fi
+    done <"$fifo"
+    wait "$pid" || (($? == 137)) && [[ $line == *"$1"* ]]
+}

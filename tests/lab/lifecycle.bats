@@ -80,7 +80,7 @@ with_new_key() { laptop ssh -o BatchMode=yes -o IdentitiesOnly=yes -i "$LAB_HOME
     agentbox deny web_1 www.allowed.example
     console 20 'useradd intruder; echo backdoor >/usr/local/bin/backdoor'
     run -0 agentbox rebuild web_1 --yes --discard-work
-    [[ $output == *'equals its baseline'* && $output != *'host key of its own'* ]]
+    [[ $output == *'equals its baseline'* && $output != *'host key of its own'* && $output != *evidence* ]]
 
     run -0 console 20 '! id intruder && test ! -e /usr/local/bin/backdoor -a ! -e /home/agent/work/app'
     mapfile -t after < <(identity)
@@ -126,7 +126,7 @@ with_new_key() { laptop ssh -o BatchMode=yes -o IdentitiesOnly=yes -i "$LAB_HOME
 }
 
 @test "rebuild --reinstall works on a box that is unreachable" {
-    lab halt 20
+    console 20 systemctl stop ssh.socket ssh
     run -3 agentbox rebuild web_1 --reinstall --yes
     [[ $output == *--discard-work* ]]
     run -0 agentbox rebuild web_1 --reinstall --yes --discard-work

@@ -1,19 +1,29 @@
 # A box of the local provider in the lab: QEMU runs on the lab's laptop, so all it can reach is the mocks.
+# Load it after helpers, and call vm_start after lab_start. From then on the laptop's user is not root.
 # shellcheck shell=bash
 
 # Builds the image, or finds it built. That needs a Debian mirror, so it happens outside the lab.
 vm_image() { "$PROJECT/scripts/vm-image" "${LAB_IMAGES:-/var/cache/agentbox-lab}" "$LAB_SUITE"; }
 
+laptop() { lab laptop setpriv --reuid=nobody --regid=nogroup --clear-groups env -C "$LAB_HOME" "$@"; }
+
+# Gives the lab's home to "nobody", in the laptop's own copy of the password file, with all that it needs.
+vm_start() {
+    sed -i "s#^\(nobody:[^:]*:[^:]*:[^:]*:[^:]*\):.*#\1:$LAB_HOME:/bin/sh#" "$LAB_DIR/passwd"
+    cp "$AGENTBOX" "$GUARD" "$LAB_SOURCE/policy.conf" "$LAB_HOME"
+    echo '  ConnectTimeout 120' >>"$LAB_HOME/.ssh/config"
+    chown -R nobody:nogroup "$LAB_HOME"
+    export AGENTBOX=$LAB_HOME/agentbox-setup AGENTBOX_POLL_MS=500
+}
+
 # vm_create [ARG...]: the box is named "vm".
 vm_create() {
     agentbox create vm --provider local --image "$(vm_image)" --memory 1024 --cpus 1 --disk 4 \
-        --policy "$LAB_SOURCE/policy.conf" "$@"
+        --policy "$LAB_HOME/policy.conf" "$@"
 }
 
 vm_recorded() { jq -r "$1" "$LAB_HOME/.local/state/agentbox/vm/record.json"; }
 
-vm_user() {
-    laptop ssh -o BatchMode=yes -o LogLevel=ERROR -o ConnectTimeout=60 -p "$(vm_recorded .route.port)" "$1@127.0.0.1" "${@:2}"
-}
+vm_user() { laptop ssh -o BatchMode=yes -o LogLevel=ERROR -p "$(vm_recorded .route.port)" "$1@127.0.0.1" "${@:2}"; }
 vm_agent() { vm_user agent "$@"; }
 vm_admin() { vm_user ops "$@"; }

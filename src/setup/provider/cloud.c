@@ -94,7 +94,7 @@ static bool address_matches(const char *theirs, const char *ours)
 }
 
 /* 1 if the server is up and has an address, which is then noted. */
-static int try_start(struct hosting *hosting, struct error *err)
+static int try_start(struct hosting *hosting, bool *switched_on, struct error *err)
 {
 	const struct cloud *cloud = hosting->provider->cloud;
 	CLEANUP(server_free) struct cloud_server server = { 0 };
@@ -104,9 +104,10 @@ static int try_start(struct hosting *hosting, struct error *err)
 
 	if (get_server(hosting, &object, err) < 0)
 		return -EINVAL;
-	if (text_equal(json_get_string(object, "status"), "off") && !json_get_bool(object, "locked")) {
+	if (text_equal(json_get_string(object, "status"), "off") && !json_get_bool(object, "locked") && !*switched_on) {
 		const int status = api_post(&hosting->api, path, cloud->power_on_body(), NULL, err);
 
+		*switched_on = status == 0;
 		return status == API_UNKNOWN ? 0 : status;
 	}
 	cloud->describe(object, &server);
@@ -122,9 +123,10 @@ static int try_start(struct hosting *hosting, struct error *err)
 int cloud_start(struct hosting *hosting, struct error *err)
 {
 	struct pace pace = { .patience = &hosting->patience, .what = "the server to start" };
+	bool switched_on = false;
 	int started = 0;
 
-	while ((started = try_start(hosting, err)) == 0)
+	while ((started = try_start(hosting, &switched_on, err)) == 0)
 		if (pace_pause(&pace, err) < 0)
 			return -ETIMEDOUT;
 	return started < 0 ? started : 0;
@@ -205,7 +207,7 @@ int cloud_snapshot(struct hosting *hosting, json_t *snapshot, struct error *err)
 	if (cloud_order(hosting, DEED_SNAPSHOT, hosting->provider->cloud->snapshot_body(snapshot), err) < 0)
 		return -EINVAL;
 
-	const int64_t settled = clock_ms() + hosting_polls(hosting, 4 * CLOUD_SETTLE_POLLS);
+	const int64_t settled = clock_ms() + hosting_polls(hosting, CLOUD_PATIENT_POLLS);
 
 	while (clock_left(settled) > 0) {
 		AUTO_JSON json_t *snapshots = NULL;
@@ -245,7 +247,6 @@ int cloud_restore(struct hosting *hosting, const json_t *snapshot, const struct 
 /* What is attached can be read only while the server exists, so it is kept in the operation. */
 static int delete_server(struct hosting *hosting, bool may_be_gone, struct error *err)
 {
-	struct pace pace = { .patience = &hosting->patience, .what = "the server to be deleted" };
 	CLEANUP(server_free) struct cloud_server server = { 0 };
 	AUTO_FREE char *path = cloud_server_path(hosting, "");
 	AUTO_JSON json_t *object = NULL;
@@ -258,9 +259,11 @@ static int delete_server(struct hosting *hosting, bool may_be_gone, struct error
 	if (operation_sending(hosting, err) < 0)
 		return -EIO;
 	status = api_delete(&hosting->api, path, err);
-	while (status == 0 && (status = api_get(&hosting->api, path, NULL, err)) == 0)
-		status = pace_pause(&pace, err);
-	return status == -ENOENT ? 0 : status;
+	if (status == 0)
+		status = cloud_await_gone(hosting, CLOUD_PATIENT_POLLS, err);
+	if (status == 0)
+		return error_set(err, ERROR_PROVIDER, "the provider agreed to delete the server, but still has it");
+	return status > 0 || status == -ENOENT ? 0 : status;
 }
 
 static int delete_snapshot(struct hosting *hosting, const json_t *snapshot, struct error *err)

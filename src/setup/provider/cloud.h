@@ -76,8 +76,11 @@ char *cloud_server_path(const struct hosting *hosting, const char *rest);
  */
 int cloud_order(struct hosting *hosting, enum cloud_deed deed, json_t *body, struct error *err);
 
+/* 1 as soon as the server is gone; 0 if it is still there, and idle, after so many polls. */
+int cloud_await_gone(struct hosting *hosting, int polls, struct error *err);
+
 /* Adds the key's id in the account to ids, and uploads the key first if need be. */
 int cloud_add_key(struct hosting *hosting, const char *key, json_t *ids, struct error *err);
 
-/* How many polls a provider's lists may take to show what it has accepted. */
-enum { CLOUD_SETTLE_POLLS = 10 };
+/* How many polls a provider's lists may take to show what it may have accepted, and what it says that it has. */
+enum { CLOUD_SETTLE_POLLS = 10, CLOUD_PATIENT_POLLS = 40 };

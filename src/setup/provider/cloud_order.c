@@ -115,16 +115,33 @@ static int look_for_effect(struct hosting *hosting, enum cloud_deed deed, struct
 	return 1;
 }
 
+int cloud_await_gone(struct hosting *hosting, int polls, struct error *err)
+{
+	struct pace pace = { .patience = &hosting->patience, .what = "the server to be deleted" };
+	const int64_t settled = clock_ms() + hosting_polls(hosting, polls);
+	AUTO_FREE char *path = cloud_server_path(hosting, "");
+
+	for (;;) {
+		AUTO_JSON json_t *reply = NULL;
+		const int status = api_get(&hosting->api, path, &reply, err);
+		const json_t *server = json_object_get(reply, hosting->provider->cloud->server);
+
+		if (status < 0)
+			return status == -ENOENT ? 1 : status;
+		if (clock_left(settled) == 0 && !json_get_bool(server, "locked") &&
+		    !text_equal(json_get_string(server, "status"), "deleting"))
+			return 0;
+		if (pace_pause(&pace, err) < 0)
+			return -ETIMEDOUT;
+	}
+}
+
 int cloud_arrived(struct hosting *hosting, struct error *err)
 {
 	if (operation_is(hosting, "create"))
 		return look_for_effect(hosting, DEED_CREATE, err);
-	if (operation_is(hosting, "destroy")) {
-		AUTO_FREE char *path = cloud_server_path(hosting, "");
-		const int found = api_get(&hosting->api, path, NULL, err);
-
-		return found == -ENOENT ? 1 : found;
-	}
+	if (operation_is(hosting, "destroy"))
+		return cloud_await_gone(hosting, CLOUD_SETTLE_POLLS, err);
 	return look_for_effect(hosting, operation_is(hosting, "snapshot") ? DEED_SNAPSHOT : DEED_REBUILD, err);
 }
 

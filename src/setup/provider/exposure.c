@@ -87,7 +87,7 @@ void exposure_print(const struct hosting *hosting, const json_t *exposure)
 	AUTO_STRLIST struct strlist files = { 0 };
 	const json_t *entries = json_object_get(exposure, "ledger");
 
-	if (command_format_is(hosting->command, "json"))
+	if (!exposure || command_format_is(hosting->command, "json"))
 		return;
 	json_to_strlist(json_object_get(exposure, "files"), &files);
 	if (json_array_size(entries) == 0)

@@ -13,5 +13,5 @@
 int exposure_contain(const struct hosting *hosting, struct remote *remote, struct work *work, json_t **exposure,
 		     struct error *err);
 
-/* Says what to revoke and where, unless the output is JSON. */
+/* Says what to revoke and where, unless exposure is NULL or the output is JSON. */
 void exposure_print(const struct hosting *hosting, const json_t *exposure);

@@ -43,8 +43,9 @@ int operation_check_none(const struct hosting *hosting, struct error *err)
 
 	if (!operation_was_sent(hosting) || operation_is(hosting, hosting->command->verb->name))
 		return 0;
-	return error_set(err, ERROR_REFUSED, "a %s has not finished. Run \"agentbox-setup %s %s\" first", verb, verb,
-			 hosting->record->name);
+	return error_set(err, ERROR_REFUSED, "a %s has not finished. Run \"agentbox-setup %s %s\" first%s", verb, verb,
+			 hosting->record->name,
+			 operation_is(hosting, "create") ? "" : ", or add --cancel to give it up");
 }
 
 int operation_begin(struct hosting *hosting, struct error *err)

@@ -52,7 +52,9 @@ static int plan(struct hosting *hosting, struct error *err)
 	    login_key_first(&route, &key, err) < 0 || operation_begin(hosting, err) < 0)
 		return -EINVAL;
 	strlist_add(&keys, key);
-	json_object_set(hosting->state, "tag", json_object_get(hosting->operation, "token"));
+	/* A second try keeps the tag, by which a server from the first would still be found. */
+	if (!json_object_get(hosting->state, "tag"))
+		json_object_set(hosting->state, "tag", json_object_get(hosting->operation, "token"));
 	json_object_set_new(hosting->operation, "policy", policy_to_json(&policy));
 	json_object_set_new(hosting->operation, "route", route_to_json(&route));
 	if ((hosting->provider->plan && hosting->provider->plan(hosting, err) < 0) ||

@@ -1,6 +1,7 @@
 #include "setup/provider/rebuild.h"
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "setup/baseline/baseline.h"
 #include "setup/output.h"
@@ -152,6 +153,7 @@ static int resume(struct hosting *hosting, struct error *err)
 	const json_t *exposure = json_object_get(hosting->operation, "exposure");
 	const char *user = command_option(hosting->command, "--user");
 	json_t *wanted = NULL;
+	char began[CLOCK_TEXT_SIZE];
 
 	if (key_change_read(hosting, &change, err) < 0 || choose_snapshot(hosting, &wanted, err) < 0)
 		return -EINVAL;
@@ -165,6 +167,10 @@ static int resume(struct hosting *hosting, struct error *err)
 			"up with --cancel");
 	if (user && !snapshot)
 		json_object_set_new(hosting->operation, "user", json_text(user));
+	if (json_get_bool(hosting->operation, "contacted"))
+		output_warning("%s: the disk was erased by the run of %s, and is not erased again now",
+			       hosting->record->name,
+			       clock_format((time_t)json_get_integer(hosting->operation, "sent"), began));
 	exposure_print(hosting, exposure);
 	return 0;
 }

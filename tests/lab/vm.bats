@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# One whole life on the local provider, which is also where the boundary meets Debian's own kernel.
+# The tests run in order.
+# lab: once long
+# needs: qemu-system-x86 qemu-utils e2fsprogs fdisk
+
+load helpers
+load vm
+
+setup_file() {
+    vm_image
+    lab_start
+    vm_start
+}
+
+teardown_file() { lab_stop; }
+
+machine() { vm_recorded .provider.directory; }
+identity() { vm_admin 'cat /etc/machine-id /etc/ssh/ssh_host_ed25519_key.pub'; }
+is_off() { [[ ! -e $(machine)/pid ]]; }
+
+boundary_holds() {
+    seen_clear
+    run -0 vm_agent 'curl -fsS http://198.51.100.20; curl -fsS http://169.254.10.10; curl -fsS http://10.0.2.2:1
+        curl -fsSk https://blocked.example; dmesg || echo no dmesg; curl -fsSk https://allowed.example'
+    [[ $output == *'no dmesg'*'hello from allowed.example' ]]
+    [[ $(seen) == *allowed.example* && ! $(seen) =~ 198.51.100.20|169.254|blocked && $(dns_seen) != *blocked* ]]
+}
+
+@test "create boots the image without root, and applies" {
+    run -0 vm_create --format json
+    assert_check kernel.sysctl pass
+    [[ $(ps -o user= -p "$(<"$(machine)/pid")") == nobody && $(vm_admin uname -r) == *-cloud-amd64 ]]
+}
+
+@test "snapshot, tamper, rebuild" {
+    local before
+    agentbox snapshot vm
+    before=$(identity)
+    vm_admin "sudo sh -c 'echo backdoor >/usr/local/bin/backdoor; echo kernel.kptr_restrict=0 >/etc/sysctl.d/zzz.conf; sync'"
+    run -0 agentbox rebuild vm --yes
+    [[ $output == *'equals its baseline'* && $output != *'host key of its own'* ]]
+    vm_admin test ! -e /usr/local/bin/backdoor -a ! -e /etc/sysctl.d/zzz.conf
+    run -1 grep -xF "$before" <(identity)
+}
+
+@test "after a reboot the sysctls and the boundary hold, and verify passes" {
+    vm_admin sudo systemctl poweroff || true
+    PATIENCE=300 eventually is_off
+    run -0 agentbox create vm --format json
+    jq -e '[.boxes[0].steps[].status] | unique == ["unchanged"]' <<<"${lines[-1]}"
+    run -0 vm_admin sudo sysctl -n kernel.yama.ptrace_scope kernel.kptr_restrict kernel.dmesg_restrict \
+        kernel.unprivileged_bpf_disabled fs.protected_{symlinks,hardlinks,fifos,regular}
+    [[ ${lines[*]} == '1 2 1 '[12]' 1 1 1 2' ]]
+    boundary_holds
+    run -0 agentbox verify vm --format json
+    assert_check kernel.sysctl pass
+}
+
+@test "destroy stops the machine and removes its disk" {
+    local directory pid
+    directory=$(machine)
+    pid=$(<"$directory/pid")
+    agentbox destroy vm --yes --discard-work
+    [[ ! -e $directory ]]
+    eventually test ! -e "/proc/$pid/exe"
+}
