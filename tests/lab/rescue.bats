@@ -46,9 +46,9 @@ refuses() {
     as_agent 10 'cd work/app && git worktree add -q --detach /var/tmp/tree && git -C /var/tmp/tree commit -qm x --allow-empty &&
         echo two >a && git stash -q && echo three >a && touch new && git config status.showUntrackedFiles no &&
         git init -q build/inner && git -C build/inner commit -qm inner --allow-empty && echo idea >~/notes.txt &&
-        mkdir -p ~/work/broken/.git ~/work/closed && chmod 0 ~/work/closed
+        git update-index --assume-unchanged .gitignore && mkdir -p ~/work/broken/.git ~/work/closed && chmod 0 ~/work/closed
         setsid sleep 600 </dev/null >/dev/null 2>&1 &'
-    refuses 'work/app: 1 unpushed commit, 1 stash, 1 changed file, 1 untracked file'
+    refuses 'work/app: 1 unpushed commit, 1 stash, 1 changed file, 1 untracked file, 1 file hidden from git status'
     [[ $stderr == *'work/app/build/inner: 1 unpushed commit'* && $stderr == *'notes.txt: 1 file in no repository'* ]]
     [[ $stderr == *'not checked: work/broken'* && $stderr == *'not checked: work/closed: Permission denied'* ]]
     console 10 pgrep -u agent sleep

@@ -1,5 +1,6 @@
 #include "guard/workday/checkout.h"
 
+#include <ctype.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -162,6 +163,24 @@ static int read_status(const struct git *git, struct checkout *checkout, struct 
 	return 0;
 }
 
+/* git status is silent about files marked assume-unchanged (a lower-case tag) or skip-worktree (S). */
+static int read_hidden(const struct git *git, struct checkout *checkout, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+
+	if (ask(git, ARGV("ls-files", "-v", "-z"), &output, err) < 0)
+		return -EIO;
+	for (size_t at = 0; at + 2 < output.length; at += strlen(output.data + at) + 1) {
+		if (output.data[at] != 'S' && !islower((unsigned char)output.data[at]))
+			continue;
+
+		AUTO_FREE char *path = xasprintf("%s/%s", git->path, output.data + at + 2);
+
+		checkout->hidden += file_exists(path);
+	}
+	return 0;
+}
+
 /* The commits that the words select, which end in "--not", less those that a remote has. */
 static int count_commits(const struct git *git, const char *const *words, size_t *count, struct error *err)
 {
@@ -209,7 +228,7 @@ int checkout_read(const char *path, struct checkout *checkout, struct error *err
 	CLEANUP(git_free) struct git git = { .path = path };
 
 	if (read_settings(&git, checkout, err) < 0 || read_repository(&git, checkout, err) < 0 ||
-	    read_status(&git, checkout, err) < 0)
+	    read_status(&git, checkout, err) < 0 || read_hidden(&git, checkout, err) < 0)
 		return -EIO;
 	return read_commits(&git, checkout, err);
 }

@@ -14,6 +14,7 @@ struct checkout {
 	bool has_remote;
 	size_t changed; /* tracked files that differ from HEAD */
 	size_t untracked;
+	size_t hidden;	 /* files that git has been told not to compare */
 	size_t unpushed; /* commits of the whole repository that no remote off the box is known to have */
 	size_t stashes;
 	struct strlist ignored;	  /* absolute paths */

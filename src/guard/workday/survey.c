@@ -87,6 +87,7 @@ static void report_checkout(struct walk *walk, const char *path, const struct ch
 	}
 	add_count(&parts, checkout->changed, "changed file", "changed files");
 	add_count(&parts, checkout->untracked, "untracked file", "untracked files");
+	add_count(&parts, checkout->hidden, "file hidden from git status", "files hidden from git status");
 
 	AUTO_FREE char *line = strlist_join(&parts, ", ");
 

@@ -70,7 +70,7 @@ static int make_argv(const struct command *command, struct box *box, const char 
 	strlist_extend(argv, ARGV("-x", "-oRemoteCommand=none", "-oServerAliveInterval=30", "-oEscapeChar=none"));
 	if (!output_is_verbose())
 		strlist_add(argv, "-oLogLevel=ERROR");
-	if (!isatty(STDERR_FILENO))
+	if (!isatty(STDIN_FILENO) && !isatty(STDERR_FILENO))
 		strlist_add(argv, "-oBatchMode=yes");
 	strlist_extend(&words, ARGV(GUARD_ON_BOX, "job"));
 	strlist_extend(&words, action);
