@@ -38,7 +38,7 @@ mkfifo count
 tmux new-session -d './threads pane; cat pane >count' && cat count
 systemd-run --quiet --user --on-active=1 --timer-property=AccuracySec=1s sh -c './threads timer; cat timer >count' && cat count
 END
-    agentbox jobs "$1" "$(agentbox run "$1" --detach -- sh -c '~/threads job; cat job' </dev/null)" --follow
+    agentbox jobs "$1" "$(agentbox run "$1" --detach -- sh -c '../threads job; cat job' </dev/null)" --follow
 }
 
 # limits_hold_on NAME: leaves the box with a policy of small limits, and a new home.

@@ -90,7 +90,7 @@ add() { agentbox secret add box10 "$@"; }
 }
 
 @test "breaks broker.files: the keys are made readable" {
-    console 10 'cd /var/lib/agentbox && chmod -R a+rX broker broker.map'
+    console 10 chmod -R a+rX /var/lib/agentbox/broker /etc/agentbox/broker.map
     expect_caught 10 broker.files
     expect_repaired 10
 }
@@ -126,6 +126,6 @@ add() { agentbox secret add box10 "$@"; }
         agentbox secret remove box10 "$name"
     done
     run -1 console 10 'pgrep haproxy || grep -r 127.0.0.1:813 /etc/{agentbox,codex,claude-code} ||
-        find /var/lib/agentbox/broker* -type f | grep .'
+        find /var/lib/agentbox /etc/agentbox -path "*/broker*" -type f | grep .'
     expect_healthy 10
 }

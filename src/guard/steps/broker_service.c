@@ -32,6 +32,18 @@ static int install_haproxy(struct step_run *run, struct error *err)
 	return step_change(run, "disable haproxy.service") ? step_command(run, &disable, links, err) : 0;
 }
 
+/* Under SELinux, HAProxy may otherwise use only a few well-known ports. */
+static int open_selinux(struct step_run *run, struct error *err)
+{
+	AUTO_BUFFER struct buffer state = { 0 };
+	struct error ignored;
+
+	file_read_optional("/sys/fs/selinux/booleans/haproxy_connect_any", &state, &ignored);
+	if (!text_starts(buffer_text(&state), "0") || !step_change(run, "let HAProxy use any port under SELinux"))
+		return 0;
+	return process_call(ARGV("setsebool", "-P", "haproxy_connect_any", "on"), NULL, err);
+}
+
 static const char *trusted_certificates(void)
 {
 	static const char red_hat[] = "/etc/pki/tls/certs/ca-bundle.crt";
@@ -146,7 +158,7 @@ static int remove_drop_ins(struct step_run *run, struct error *err)
 
 static int run_broker(struct step_run *run, json_t *secrets, struct error *err)
 {
-	if (install_haproxy(run, err) < 0 || step_system_user(run, BROKER_USER, err) < 0)
+	if (install_haproxy(run, err) < 0 || open_selinux(run, err) < 0 || step_system_user(run, BROKER_USER, err) < 0)
 		return -EIO;
 
 	const int keys = write_keys(run, secrets, err);

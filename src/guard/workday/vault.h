@@ -16,8 +16,8 @@
 #define VAULT_REPOS STATE_DIRECTORY "/repos"
 #define VAULT_KNOWN_HOSTS STATE_DIRECTORY "/forge_known_hosts"
 
-/* What HAProxy reads the keys from: root's, and the broker's to read. */
-#define VAULT_BROKER_KEYS STATE_DIRECTORY "/broker.map"
+/* What HAProxy reads the keys from: root's, and the broker's to read. SELinux would keep it out of /var/lib. */
+#define VAULT_BROKER_KEYS CONFIG_DIRECTORY "/broker.map"
 
 #define BROKER_CONFIG_PATH CONFIG_DIRECTORY "/broker.cfg"
 #define BROKER_UNIT "agentbox-broker.service"
