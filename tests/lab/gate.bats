@@ -128,8 +128,7 @@ refused() {
 }
 
 @test "the gate has no privilege, and serves no other user" {
-    console 10 'grep -E "^Cap(Prm|Eff):" /proc/$(systemctl show -P MainPID agentbox-gate)/status' >"$LAB_DIR/caps"
-    [[ $(cut -f2 "$LAB_DIR/caps" | sort -u) == 0000000000000000 ]]
+    console 10 grep -E '^CapPrm:\s0+$' "/proc/$(console 10 systemctl show -P MainPID agentbox-gate)/status"
     run ! console 10 runuser -u ops -- dig +tries=1 -p 812 @127.0.0.1 other.allowed.example
     refused console 10 runuser -u ops -- curl -sS --connect-to ::127.0.0.1:811 https://allowed.example
     [[ -z $(dns_seen) ]]

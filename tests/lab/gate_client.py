@@ -23,12 +23,12 @@ def client_hello(name: str, padding: int = 0) -> bytes:
         pass
     body = outgoing.read()[9:]
     at = 35 + body[34]
-    at += 2 + int.from_bytes(body[at : at + 2], "big") + 2
-    head, rest, extensions = body[:at], body[at + 2 :], b""
+    at += 2 + int.from_bytes(body[at:at + 2], "big") + 2
+    head, rest, extensions = body[:at], body[at + 2:], b""
     while rest:
         kind, size = struct.unpack("!HH", rest[:4])
         extensions += rest[: 4 + size] if kind not in (0, 21) else b""
-        rest = rest[4 + size :]
+        rest = rest[4 + size:]
     text = os.fsencode(name)
     extensions += struct.pack("!HH", 21, padding) + bytes(padding)
     extensions += struct.pack("!HHHBH", 0, len(text) + 5, len(text) + 3, 0, len(text)) + text
@@ -37,7 +37,7 @@ def client_hello(name: str, padding: int = 0) -> bytes:
 
 
 def records(message: bytes, size: int = 16384) -> bytes:
-    parts = (message[at : at + size] for at in range(0, len(message), size))
+    parts = (message[at:at + size] for at in range(0, len(message), size))
     return b"".join(struct.pack("!BHH", 22, 0x301, len(part)) + part for part in parts)
 
 

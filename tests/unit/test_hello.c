@@ -79,7 +79,8 @@ TEST(records_and_segments_may_split_it_anywhere)
 			size = size < message.length - at ? size : message.length - at;
 			hello_build_record(&bytes, message.data + at, size);
 		}
-		assert_int_equal(parse(&bytes, unit_random(&seed, (uint32_t)bytes.length), name), HELLO_INCOMPLETE);
+		assert_int_equal(parse(&bytes, bytes.length * unit_random(&seed, 10000) / 10000, name),
+				 HELLO_INCOMPLETE);
 		assert_int_equal(parse(&bytes, bytes.length - 1, name), HELLO_INCOMPLETE);
 		buffer_add_text(&bytes, "early data");
 		assert_int_equal(parse(&bytes, bytes.length, name), HELLO_NAMED);

@@ -77,6 +77,13 @@ static char *group_key(const json_t *event)
 			 (long long)json_get_integer(event, "port"), json_get_string(event, "reason"));
 }
 
+static json_int_t sum(const json_t *a, const json_t *b, const char *key)
+{
+	json_int_t total = 0;
+
+	return __builtin_add_overflow(json_get_integer(a, key), json_get_integer(b, key), &total) ? INT64_MAX : total;
+}
+
 void denials_add(json_t *groups, const json_t *event)
 {
 	static const char *const amounts[] = { "count", "sent", "received" };
@@ -91,9 +98,7 @@ void denials_add(json_t *groups, const json_t *event)
 	json_object_set_new(group, "first",
 			    json_string(before ? json_get_string(before, "first") : json_get_string(event, "time")));
 	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++)
-		json_object_set_new(group, amounts[i],
-				    json_integer((json_int_t)((uint64_t)json_get_integer(before, amounts[i]) +
-							      (uint64_t)json_get_integer(event, amounts[i]))));
+		json_object_set_new(group, amounts[i], json_integer(sum(before, event, amounts[i])));
 	/* An object keeps the order of insertion. */
 	json_object_del(groups, key);
 	json_object_set_new(groups, key, group);

@@ -125,7 +125,6 @@ void connection_relay(struct connection *connection, int fd, const struct prefix
 		needed_add_address(gate->needed, address, connection->claim.service.port);
 	else
 		needed_add_name(gate->needed, connection->claim.name, connection->claim.service);
-	socket_set(fd, SOL_TCP, TCP_NODELAY, 1);
 	gate->greeting_bytes -= connection->relay.opening.length;
 	connection->stage = STAGE_RELAYING;
 	connection->relay.done = on_relayed;

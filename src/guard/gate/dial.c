@@ -1,6 +1,7 @@
 #include "guard/gate/dial.h"
 
 #include <event2/event_struct.h>
+#include <netinet/tcp.h>
 
 #include "common/base/alloc.h"
 
@@ -9,6 +10,7 @@ enum { HEAD_START_US = 250000 };
 struct attempt {
 	struct dial *dial;
 	int fd;
+	int outcome; /* 0 or an errno; EALREADY until it is known */
 	struct event event;
 };
 
@@ -43,7 +45,33 @@ static void finish(struct dial *dial, int fd, struct prefix address)
 	done(context, fd, &address);
 }
 
+static int begin_connecting(const union endpoint *endpoint, bool speaks_first)
+{
+	const int fd = endpoint_socket(endpoint, SOCK_STREAM);
+
+	if (fd < 0)
+		return fd;
+	socket_set(fd, SOL_TCP, TCP_NODELAY, 1);
+	if (speaks_first)
+		socket_set(fd, SOL_TCP, TCP_QUICKACK, 0);
+	return endpoint_connect(endpoint, fd);
+}
+
 static void on_event(evutil_socket_t fd, short what, void *context);
+
+/* A server that is close enough has answered already, and asking is cheaper than a trip through the poll set. */
+static void await(struct attempt *attempt, const union endpoint *endpoint)
+{
+	const struct dial *dial = attempt->dial;
+
+	event_assign(&attempt->event, dial->base, attempt->fd, EV_WRITE, on_event, attempt);
+	attempt->outcome = connect(attempt->fd, &endpoint->any, endpoint_size(endpoint)) < 0 ? errno : 0;
+	if (attempt->outcome != EALREADY)
+		event_active(&attempt->event, EV_WRITE, 0);
+	else
+		event_add(&attempt->event,
+			  dial->started < dial->plan.count ? &(struct timeval){ .tv_usec = HEAD_START_US } : NULL);
+}
 
 static void start_next(struct dial *dial)
 {
@@ -52,14 +80,12 @@ static void start_next(struct dial *dial)
 		struct attempt *attempt = &dial->attempts[dial->started++];
 
 		attempt->dial = dial;
-		attempt->fd = endpoint_connect(&endpoint, SOCK_STREAM);
+		attempt->fd = begin_connecting(&endpoint, dial->plan.speaks_first);
 		if (attempt->fd < 0) {
 			dial->failure = dial->failure ? dial->failure : attempt->fd;
 			continue;
 		}
-		event_assign(&attempt->event, dial->base, attempt->fd, EV_WRITE, on_event, attempt);
-		event_add(&attempt->event,
-			  dial->started < dial->plan.count ? &(struct timeval){ .tv_usec = HEAD_START_US } : NULL);
+		await(attempt, &endpoint);
 		dial->open++;
 		return;
 	}
@@ -70,20 +96,21 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 	struct attempt *attempt = context;
 	struct dial *dial = attempt->dial;
 	const struct prefix *address = &dial->plan.addresses[attempt - dial->attempts];
-	int failure = 0;
 
 	if (!(what & EV_WRITE)) {
 		event_add(&attempt->event, NULL);
 		start_next(dial);
 		return;
 	}
-	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) }) == 0 && failure == 0) {
+	if (attempt->outcome == EALREADY)
+		getsockopt(fd, SOL_SOCKET, SO_ERROR, &attempt->outcome, &(socklen_t){ sizeof(attempt->outcome) });
+	if (attempt->outcome == 0) {
 		finish(dial, take_fd(&attempt->fd), *address);
 		return;
 	}
 	cleanup_close(&attempt->fd);
 	dial->open--;
-	dial->failure = error_negative(-failure);
+	dial->failure = error_negative(-attempt->outcome);
 	start_next(dial);
 	if (dial->open == 0)
 		finish(dial, dial->failure, *address);

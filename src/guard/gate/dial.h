@@ -14,6 +14,7 @@ struct dial_plan {
 	struct prefix addresses[DIAL_ADDRESSES_MAX];
 	size_t count;
 	uint16_t port;
+	bool speaks_first; /* bytes are waiting, so the handshake's last ACK can go with them */
 };
 
 struct dial;

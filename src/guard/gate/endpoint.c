@@ -51,13 +51,22 @@ socklen_t endpoint_size(const union endpoint *endpoint)
 	return endpoint->any.sa_family == AF_INET ? sizeof(endpoint->v4) : sizeof(endpoint->v6);
 }
 
-int endpoint_connect(const union endpoint *endpoint, int type)
+int endpoint_socket(const union endpoint *endpoint, int type)
 {
-	AUTO_CLOSE int fd = socket(endpoint->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const int fd = socket(endpoint->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (fd < 0 || (connect(fd, &endpoint->any, endpoint_size(endpoint)) < 0 && errno != EINPROGRESS))
-		return error_negative(-errno);
-	return take_fd(&fd);
+	return fd < 0 ? error_negative(-errno) : fd;
+}
+
+int endpoint_connect(const union endpoint *endpoint, int fd)
+{
+	if (fd < 0 || connect(fd, &endpoint->any, endpoint_size(endpoint)) == 0 || errno == EINPROGRESS)
+		return fd;
+
+	const int failure = error_negative(-errno);
+
+	close(fd);
+	return failure;
 }
 
 bool socket_set(int fd, int level, int option, int value)

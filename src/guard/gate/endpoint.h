@@ -20,8 +20,11 @@ struct prefix endpoint_address(const union endpoint *endpoint);
 uint16_t endpoint_port(const union endpoint *endpoint);
 socklen_t endpoint_size(const union endpoint *endpoint);
 
-/* A non-blocking socket of this type whose connect() has begun, or a negative errno. */
-int endpoint_connect(const union endpoint *endpoint, int type);
+/* A non-blocking socket of the endpoint's family, or a negative errno. */
+int endpoint_socket(const union endpoint *endpoint, int type);
+
+/* Takes the result of endpoint_socket(), and returns it with connect() begun, or a negative errno. */
+int endpoint_connect(const union endpoint *endpoint, int fd);
 
 /* setsockopt() for an int. */
 bool socket_set(int fd, int level, int option, int value);

@@ -69,7 +69,7 @@ static int open_listener(struct gate *gate, const struct listener *listener, con
 			 struct error *err)
 {
 	const union endpoint endpoint = endpoint_make(address, listener->port);
-	AUTO_CLOSE int fd = socket(address->family, listener->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	AUTO_CLOSE int fd = endpoint_socket(&endpoint, listener->type);
 
 	if (fd < 0)
 		return errno == EAFNOSUPPORT && address->family == AF_INET6 ? 0 : error_errno(err, "cannot listen");

@@ -99,7 +99,9 @@ static bool copy(struct relay_end *from, struct relay_end *to)
 
 static bool drain_pipe(struct relay_end *from, struct relay_end *to)
 {
-	const ssize_t put = splice(from->pipe->fds[0], NULL, to->fd, NULL, from->pipe->held, SPLICE_F_NONBLOCK);
+	/* The last bytes wait for the FIN that is about to follow them, and share its packet. */
+	const unsigned flags = SPLICE_F_NONBLOCK | (from->closing ? SPLICE_F_MORE : 0);
+	const ssize_t put = splice(from->pipe->fds[0], NULL, to->fd, NULL, from->pipe->held, flags);
 	const bool sound = note_write(from, to, put);
 
 	from->pipe->held -= put > 0 ? (size_t)put : 0;
@@ -201,6 +203,7 @@ static void on_event(evutil_socket_t fd, short what, void *context)
 	}
 	end->readable = end->readable || (what & EV_READ);
 	end->writable = end->writable || (what & EV_WRITE);
+	end->closing = end->closing || (what & EV_CLOSED);
 	advance(relay);
 }
 
@@ -210,7 +213,8 @@ void relay_start(struct relay *relay, struct event_base *base)
 		struct relay_end *end = &relay->ends[side];
 
 		end->writable = true;
-		event_assign(&end->event, base, end->fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_event, relay);
+		event_assign(&end->event, base, end->fd, EV_READ | EV_WRITE | EV_CLOSED | EV_ET | EV_PERSIST, on_event,
+			     relay);
 		event_add(&end->event, NULL);
 	}
 	advance(relay);

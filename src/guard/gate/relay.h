@@ -27,6 +27,7 @@ struct relay_end {
 	struct event event;
 	bool readable;
 	bool writable;
+	bool closing; /* its FIN has arrived, perhaps behind bytes */
 	bool ended;
 	struct relay_pipe *pipe;
 	uint64_t bytes; /* delivered to the other end */

@@ -91,12 +91,14 @@ static bool name_plain_connection(struct connection *connection)
 
 static void on_dialled(void *context, int fd, const struct prefix *address);
 
-static void dial(struct connection *connection, const struct dial_plan *plan)
+static void dial(struct connection *connection, struct dial_plan *plan)
 {
 	if (connection->origin.rehearsed) {
 		connection_fail(connection, "would be dialled");
 		return;
 	}
+	plan->port = connection->claim.service.port;
+	plan->speaks_first = connection->relay.opening.length > 0;
 	connection->dial = dial_start(connection->gate->base, plan, on_dialled, connection);
 	if (!connection->dial)
 		connection_fail(connection, "no route to the server");
@@ -145,7 +147,7 @@ static bool is_usable(const struct host_address *known)
 static void route_to_host(struct connection *connection, struct host *host)
 {
 	const struct prefix *wanted = &connection->claim.address;
-	struct dial_plan plan = { .port = connection->claim.service.port };
+	struct dial_plan plan = { 0 };
 	struct dns_answer latest;
 
 	if (!is_usable(host_find_address(host, wanted)) && !connection->looked_up &&
@@ -191,7 +193,7 @@ void route_connection(struct connection *connection)
 	} else if (verdict != VERDICT_ALLOWED) {
 		connection_refuse(connection, verdict, &rule);
 	} else if (is_listed_by_address(connection)) {
-		dial(connection, &(struct dial_plan){ { claim->address }, 1, claim->service.port });
+		dial(connection, &(struct dial_plan){ .addresses = { claim->address }, .count = 1 });
 	} else {
 		/* Keeping silent at first must not get TLS with any name to an ssh:// host's address. */
 		if (plain_on_443 && opening->length == 0)

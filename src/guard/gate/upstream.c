@@ -95,12 +95,11 @@ static bool send_query(struct query *query)
 
 static bool start_try(struct query *query)
 {
-	const struct upstream *upstream = query->upstream;
+	const union endpoint *server = &query->upstream->servers[query->server % query->upstream->server_count];
 
 	cleanup_close(&query->fd);
 	buffer_free(&query->received);
-	query->fd = endpoint_connect(&upstream->servers[query->server % upstream->server_count],
-				     query->stream ? SOCK_STREAM : SOCK_DGRAM);
+	query->fd = endpoint_connect(server, endpoint_socket(server, query->stream ? SOCK_STREAM : SOCK_DGRAM));
 	if (query->fd >= 0 && query->stream)
 		await(query, EV_WRITE);
 	return query->fd >= 0 && (query->stream || send_query(query));

@@ -5,6 +5,10 @@
 #include "setup/converge.h"
 #include "setup/output.h"
 
+/* The last two tell the agent and its tools which hosts are allowed. */
+static const char *const affected_steps[] = { "policy.store",	 "gate.service", "firewall.egress",
+					      "agent.workspace", "agent.tools",	 NULL };
+
 struct edit {
 	const char *list; /* "allow" or "deny" */
 	bool remove;
@@ -113,11 +117,7 @@ static int edit_record(struct record *record, const struct edit *edit, struct po
 static int put_in_force(struct remote *remote, struct record *record, const struct policy *policy, json_t *steps,
 			struct error *err)
 {
-	struct converge converge = { .policy = policy,
-				     .phase = "prepare",
-				     .only = (const char *const[]){ "policy.store", "gate.service", "firewall.egress",
-								    NULL },
-				     .steps = steps };
+	struct converge converge = { .policy = policy, .phase = "prepare", .only = affected_steps, .steps = steps };
 	struct error ignored;
 
 	if (record_save(record, err) < 0)
