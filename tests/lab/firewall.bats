@@ -39,6 +39,16 @@ teardown() { peer_stop_all; }
     [[ -z $(seen) && -z $(dns_seen) ]]
 }
 
+refusal_is_logged() { agentbox log box10 --denied | grep -q 198.51.100.11; }
+
+@test "refusals are logged, but not the self-test's" {
+    expect_healthy 10
+    run -0 peer agent tcp 198.51.100.11 25
+    eventually refusal_is_logged
+    run -0 agentbox log box10 --denied
+    [[ $output != *203.0.113.* ]]
+}
+
 @test "other users' traffic is left alone" {
     run -0 peer ops tcp 198.51.100.10 80 169.254.10.10 80 2001:db8:100::20 25
     [[ $output == 'open open open' ]]

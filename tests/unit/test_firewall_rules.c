@@ -56,7 +56,8 @@ static char *text_for(const char *policy_text)
 /* Frees the text. */
 static void assert_golden(const char *name, char *text)
 {
-	AUTO_FREE char *path = xasprintf(GOLDEN_DIRECTORY "/%s.nft", name);
+	const char *sources = getenv("srcdir"); /* set by make check */
+	AUTO_FREE char *path = xasprintf("%s/tests/unit/firewall/%s.nft", sources ? sources : ".", name);
 	AUTO_BUFFER struct buffer golden = { 0 };
 	struct error err;
 

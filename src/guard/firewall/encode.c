@@ -40,12 +40,21 @@ static void meta(struct nftnl_rule *rule, uint32_t key, uint16_t direction)
 	nftnl_expr_set_u32(expression, direction, NFT_REG_1);
 }
 
-static void flow(struct nftnl_rule *rule, uint32_t key, uint16_t direction)
+static struct nftnl_expr *flow(struct nftnl_rule *rule, uint32_t key, uint16_t direction)
 {
 	struct nftnl_expr *expression = add(rule, "ct");
 
 	nftnl_expr_set_u32(expression, NFTNL_EXPR_CT_KEY, key);
 	nftnl_expr_set_u32(expression, direction, NFT_REG_1);
+	return expression;
+}
+
+static void constant(struct nftnl_rule *rule, uint16_t value)
+{
+	struct nftnl_expr *expression = add(rule, "immediate");
+
+	nftnl_expr_set_u32(expression, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
+	nftnl_expr_set(expression, NFTNL_EXPR_IMM_DATA, &value, sizeof(value));
 }
 
 static void payload(struct nftnl_rule *rule, uint32_t base, uint32_t offset, uint32_t length)
@@ -246,14 +255,18 @@ static void encode_log(struct nftnl_rule *rule, const struct term *term)
 	nftnl_expr_set_u16(expression, NFTNL_EXPR_LOG_GROUP, (uint16_t)term->value);
 }
 
+static void encode_zone(struct nftnl_rule *rule, const struct term *term)
+{
+	constant(rule, (uint16_t)term->value);
+	nftnl_expr_set_u8(flow(rule, NFT_CT_ZONE, NFTNL_EXPR_CT_SREG), NFTNL_EXPR_CT_DIR, IP_CT_DIR_ORIGINAL);
+}
+
 static void encode_redirect(struct nftnl_rule *rule, const struct term *term)
 {
-	const uint16_t port = htons((uint16_t)term->value);
-	struct nftnl_expr *expression = add(rule, "immediate");
+	constant(rule, htons((uint16_t)term->value));
 
-	nftnl_expr_set_u32(expression, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
-	nftnl_expr_set(expression, NFTNL_EXPR_IMM_DATA, &port, sizeof(port));
-	expression = add(rule, "redir");
+	struct nftnl_expr *expression = add(rule, "redir");
+
 	nftnl_expr_set_u32(expression, NFTNL_EXPR_REDIR_REG_PROTO_MIN, NFT_REG_1);
 	nftnl_expr_set_u32(expression, NFTNL_EXPR_REDIR_REG_PROTO_MAX, NFT_REG_1);
 	nftnl_expr_set_u32(expression, NFTNL_EXPR_REDIR_FLAGS, NF_NAT_RANGE_PROTO_SPECIFIED);
@@ -297,6 +310,7 @@ static void (*const encoders[])(struct nftnl_rule *rule, const struct term *term
 	[TERM_LIMIT] = encode_limit,
 	[TERM_SET_MARK] = encode_set_mark,
 	[TERM_SET_FLOW_MARK] = encode_set_mark,
+	[TERM_SET_ZONE] = encode_zone,
 	[TERM_COUNT] = encode_count,
 	[TERM_LOG] = encode_log,
 	[TERM_REDIRECT] = encode_redirect,

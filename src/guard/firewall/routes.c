@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "guard/firewall/acl.h"
 #include "guard/firewall/inputs.h"
@@ -145,10 +146,11 @@ static int keep_snapd_closed(struct step_run *run, UNUSED uid_t agent, struct er
 	return written > 0 ? step_units_changed(run, err) : written;
 }
 
-static int close_bus(struct step_run *run, UNUSED uid_t agent, struct error *err)
+static int close_bus(struct step_run *run, uid_t agent, struct error *err)
 {
-	const int written = step_template(run, BUS_POLICY_PATH, "routes/dbus.conf",
-					  VARIABLES("user", run->policy->agent.user), 0644, err);
+	/* The bus looks a name up only when it reads the file, and would not notice a new uid. */
+	AUTO_FREE char *uid = xasprintf("%u", agent);
+	const int written = step_template(run, BUS_POLICY_PATH, "routes/dbus.conf", VARIABLES("uid", uid), 0644, err);
 	struct error problem;
 
 	/* The bus notices by itself, but only in time, and only in a directory that it already knew. */

@@ -21,7 +21,8 @@
 #define FOREIGN_UDP "foreign_udp"
 
 /* The redirect comes before Docker's at -100, and the backstop straight after the main table. */
-enum { PRIORITY_REDIRECT = -110, PRIORITY_FILTER = 10, PRIORITY_BACKSTOP = 11 };
+enum { PRIORITY_UNTRACKED = -300, PRIORITY_REDIRECT = -110, PRIORITY_FILTER = 10, PRIORITY_BACKSTOP = 11 };
+enum { AGENT_DNS_ZONE = 812 };
 enum { LOG_PER_SECOND = 10, LOG_BURST = 20, FIRST_UNPRIVILEGED_PORT = 1024 };
 enum { DHCP_SERVER = 67, DHCP_CLIENT = 68, DHCP6_SERVER = 547, DHCP6_CLIENT = 546 };
 
@@ -209,6 +210,7 @@ void rules_main(const struct firewall_inputs *inputs, struct table *table)
 {
 	const struct egress_inputs *egress = &inputs->egress;
 	struct chain *input = table_add_chain(table, "input", HOOK_INPUT, PRIORITY_FILTER);
+	struct chain *untracked = table_add_chain(table, "before_tracking", HOOK_OUTPUT, PRIORITY_UNTRACKED);
 	struct chain *divert = table_add_chain(table, "divert", HOOK_OUTPUT_NAT, PRIORITY_REDIRECT);
 	struct chain *output = table_add_chain(table, "output", HOOK_OUTPUT, PRIORITY_FILTER);
 	struct chain *leaving = table_add_chain(table, "leaving", HOOK_POSTROUTING, PRIORITY_FILTER);
@@ -228,6 +230,8 @@ void rules_main(const struct firewall_inputs *inputs, struct table *table)
 		return;
 	}
 	if (egress->mode == EGRESS_NAMES) {
+		/* Otherwise a lookup inherits the NAT, or the lack of it, of whoever last used its source port. */
+		RULE(untracked, OWNER(egress->uid), UDP, TO_PORT(DNS_PORT), SET_ZONE(AGENT_DNS_ZONE));
 		RULE(divert, OWNER(egress->uid), GOTO("to_gate"));
 		add_redirect(to_gate, egress);
 	}

@@ -34,6 +34,7 @@ int firewall_check_kernel(struct error *err)
 		{ "tables with an owner (Linux 5.12)", HOOK_OUTPUT, true, { { ACCEPT } } },
 		{ "connection tracking (CONFIG_NFT_CT)", HOOK_OUTPUT, false, { { FLOW_REPLY } } },
 		{ "connection marks (CONFIG_NF_CONNTRACK_MARK)", HOOK_OUTPUT, false, { { SET_FLOW_MARK(1, 0) } } },
+		{ "connection zones (CONFIG_NF_CONNTRACK_ZONES)", HOOK_OUTPUT, false, { { SET_ZONE(1) } } },
 		{ "route lookups (CONFIG_NFT_FIB_INET)", HOOK_OUTPUT, false, { { TO_LOCAL } } },
 		{ "reject (CONFIG_NFT_REJECT_INET)", HOOK_OUTPUT, false, { { TCP, RESET } } },
 		{ "rate limits (CONFIG_NFT_LIMIT)", HOOK_OUTPUT, false, { { LIMIT(1, 1) } } },

@@ -109,6 +109,8 @@ static char *term_text(const struct term *term)
 		return set_mark_text("meta", term);
 	case TERM_SET_FLOW_MARK:
 		return set_mark_text("ct", term);
+	case TERM_SET_ZONE:
+		return xasprintf("ct original zone set %u", term->value);
 	case TERM_COUNT:
 		return xstrdup("counter");
 	case TERM_LOG:
@@ -118,7 +120,7 @@ static char *term_text(const struct term *term)
 	case TERM_RESET:
 		return xstrdup("reject with tcp reset");
 	case TERM_REJECT:
-		return xstrdup("reject");
+		return xstrdup("reject with icmpx type port-unreachable");
 	case TERM_ACCEPT:
 		return xstrdup("accept");
 	case TERM_DROP:

@@ -31,6 +31,7 @@ enum term_kind {
 	TERM_LIMIT,
 	TERM_SET_MARK,
 	TERM_SET_FLOW_MARK,
+	TERM_SET_ZONE,
 	TERM_COUNT,
 	TERM_LOG,
 	TERM_REDIRECT,
@@ -84,6 +85,8 @@ enum { FLOW_INVALID = 1, FLOW_ESTABLISHED = 2, FLOW_RELATED = 4, FLOW_NEW = 8 };
 /* Both leave the bits outside the mask to whoever else uses marks. */
 #define SET_MARK(mask, bits) TERM(TERM_SET_MARK, .value = (bits), .extra = (mask))
 #define SET_FLOW_MARK(mask, bits) TERM(TERM_SET_FLOW_MARK, .value = (bits), .extra = (mask))
+/* Tracks the flow apart from others with the same addresses and ports. Its replies need no zone. */
+#define SET_ZONE(zone) TERM(TERM_SET_ZONE, .value = (zone))
 #define COUNT TERM(TERM_COUNT)
 #define LOG(group, prefix_text) TERM(TERM_LOG, .value = (group), .name = (prefix_text))
 #define REDIRECT(port) TERM(TERM_REDIRECT, .value = (port))
