@@ -9,7 +9,8 @@ setup_file() {
     lab_start
     cloud_start
     export KNOWN=$LAB_HOME/.ssh/known_hosts STATE=$LAB_HOME/.local/state/agentbox
-    export STRANGERS=$'# a comment\nother.example '$(cut -d ' ' -f 1,2 "$LAB_HOME/.ssh/id_ed25519.pub")
+    STRANGERS=$'# a comment\nother.example '$(cut -d ' ' -f 1,2 "$LAB_HOME/.ssh/id_ed25519.pub")
+    export STRANGERS
     echo "$STRANGERS" >"$KNOWN"
     ssh-keygen -q -t ed25519 -N '' -f "$LAB_HOME/new_key"
 }
