@@ -3,6 +3,7 @@
 Each prints what it saw, for the test to judge.
 """
 
+import contextlib
 import os
 import random
 import resource
@@ -119,6 +120,27 @@ def half_close(host: str, megabytes: str) -> None:
         threading.Thread(target=send).start()
         time.sleep(0.3)
         print("intact" if connection.makefile("rb").read() == b"hello\n" + data else "damaged")
+
+
+def late_reader(address: str) -> None:
+    """Writes to a server that has answered and closed, which resets, and only then reads the answer."""
+    total = 0
+    with connect(address, 22) as connection:
+        for _ in range(3):
+            time.sleep(0.5)
+            connection.sendall(b"x")
+        with contextlib.suppress(ConnectionResetError):
+            while data := connection.recv(65536):
+                total += len(data)
+    print(total)
+
+
+def stalled_readers(address: str, count: str) -> None:
+    """More readers fall behind than the gate has pipes, and each must still get every byte."""
+    connections = [connect(address, 25) for _ in range(int(count))]
+    time.sleep(1)
+    expected = random.Random(9).randbytes(1 << 20)
+    print(*{connection.makefile("rb").read() == expected for connection in reversed(connections)})
 
 
 def stream(host: str, port: str, signal: str) -> None:

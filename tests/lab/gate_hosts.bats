@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The gate on boxes with one address family, and with git over SSH to a real sshd.
+# The gate on boxes with one address family, with git over SSH to a real sshd, and with awkward servers.
 # lab: once
 
 load helpers
@@ -7,6 +7,7 @@ load gate
 
 setup_file() {
     lab_start
+    lab daemon awkward python3 "$LAB_SOURCE/gate_mock.py" 198.51.100.40
     gate_box 10 --ipv4-only
     gate_box 11 --ipv6-only
     client 10 stall 198.51.100.10 >"$LAB_DIR/stall.out" 2>&1 3>&- &
@@ -50,6 +51,31 @@ setup() { seen_clear; }
     [[ $(client 10 hello forge.example blocked.example) == refused ]]
     [[ $(client 10 late_hello forge.example blocked.example) == $'SSH-\nrefused' ]]
     logged 10 '.name == "forge.example" and .verdict == "denied" and .reason == "no ClientHello in time"'
+}
+
+@test "an answer that came before a reset is delivered whole" {
+    agentbox allow box10 198.51.100.40:22 198.51.100.40:25
+    [[ $(client 10 late_reader 198.51.100.40) == 1048576 ]]
+}
+
+@test "streams stay whole when more readers fall behind than the gate has pipes" {
+    # Small buffers, so that the megabyte does not fit in them.
+    ip netns exec "$LAB-box10" sysctl -qw net.ipv4.tcp_wmem='4096 16384 65536'
+    [[ $(client 10 stalled_readers 198.51.100.40 150) == True ]]
+}
+
+@test "the gate follows resolv.conf, past a dead server, to one without EDNS that answers over TCP" {
+    local file
+    file=$(box_root 10)/etc/resolv.conf
+    cp "$file" "$LAB_DIR/resolv.conf.before"
+    printf '%s\n' 'nameserver 198.51.100.41' 'nameserver 198.51.100.40' 'search corp.example' >"$file"
+    agentbox log box10 >/dev/null
+    fetch 10 https://awkward.allowed.example
+    seen | grep ' 198.51.100.12 443'
+    run ! agent_run 10 getent ahostsv4 searched.example
+    agentbox log box10 --denied >"$LAB_DIR/denied"
+    cp "$LAB_DIR/resolv.conf.before" "$file"
+    [[ $(grep -o 'allow box10 searched.*' "$LAB_DIR/denied") == 'allow box10 searched.example' ]]
 }
 
 @test "a stalled ClientHello is ended" {

@@ -34,15 +34,10 @@ static void write_request(enum attempt_kind kind, const char *name, struct buffe
 	}
 }
 
-static bool confine(int fd, enum rehearsal rehearsal, union endpoint *source)
+static bool confine(int fd, union endpoint *source)
 {
 	const struct timeval patience = { .tv_sec = PATIENCE_S };
-	struct prefix address;
-	struct error ignored;
 
-	if (prefix_parse(rehearsals[rehearsal].source, &address, &ignored) < 0)
-		return false;
-	*source = endpoint_make(&address, 0);
 	return setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof("lo")) == 0 &&
 	       setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
 	       setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
@@ -50,18 +45,19 @@ static bool confine(int fd, enum rehearsal rehearsal, union endpoint *source)
 	       getsockname(fd, &source->any, &(socklen_t){ sizeof(*source) }) == 0;
 }
 
-json_t *attempt_make(enum attempt_kind kind, enum rehearsal rehearsal, const char *name, const struct prefix *address)
+json_t *attempt_make(enum attempt_kind kind, const struct prefix *from, const char *name, const struct prefix *address)
 {
 	const union endpoint target = endpoint_make(address, is_lookup(kind) ? DNS_PORT : TLS_PORT);
 	const size_t framing = kind == ATTEMPT_LOOKUP_TCP ? 2 : 0;
 	AUTO_CLOSE int fd = socket(AF_INET, (kind == ATTEMPT_LOOKUP ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0);
 	AUTO_BUFFER struct buffer request = { 0 };
-	union endpoint source;
+	union endpoint source = endpoint_make(from, 0);
+	char text[ENDPOINT_TEXT_SIZE];
 	struct dns_answer answer;
 	uint8_t reply[2 + DNS_PLAIN_MAX];
 
 	write_request(kind, name, &request);
-	if (fd < 0 || !confine(fd, rehearsal, &source) || connect(fd, &target.any, endpoint_size(&target)) < 0 ||
+	if (fd < 0 || !confine(fd, &source) || connect(fd, &target.any, endpoint_size(&target)) < 0 ||
 	    send(fd, request.data, request.length, MSG_NOSIGNAL) < 0)
 		return json_pack("{s:s}", "error", strerror(errno));
 
@@ -73,6 +69,6 @@ json_t *attempt_make(enum attempt_kind kind, enum rehearsal rehearsal, const cha
 	const bool answered = is_lookup(kind) && (size_t)got > framing &&
 			      dns_parse_answer(reply + framing, (size_t)got - framing, QUERY_ID, name, DNS_A, &answer);
 
-	return json_pack("{s:i, s:i}", "source_port", endpoint_port(&source), "addresses",
+	return json_pack("{s:s, s:i}", "from", endpoint_format(&source, text), "addresses",
 			 answered ? (int)answer.count : 0);
 }

@@ -76,7 +76,7 @@ void connection_refuse(struct connection *connection, enum verdict verdict, cons
 	struct egress_entry remedy;
 	const struct log_event event = {
 		.reason = verdict_reason(verdict),
-		.entry = judge_remedy(&connection->claim, verdict, &remedy) ? &remedy : NULL,
+		.entry = judge_remedy(&connection->gate->judge, &connection->claim, verdict, &remedy) ? &remedy : NULL,
 		.rule = verdict == VERDICT_DENIED ? rule : NULL,
 	};
 

@@ -4,7 +4,7 @@
  *   {"op":"status"}                 {"settings":digest,"outdated":bool,"connections":N,"limit":N}, after the gate
  *                                   has read its file again if that changed, and has written out its log
  *   {"op":"name","address":TEXT}    {"name":the name that was last resolved to it, or ""}
- *   {"op":"watch"}                  as status; the events of rehearsals follow, each with its "source_port"
+ *   {"op":"watch"}                  as status; the events of rehearsals follow, each with its client as "from"
  */
 #pragma once
 

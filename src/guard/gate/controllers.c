@@ -100,13 +100,15 @@ int controllers_listen(struct gate *gate, struct error *err)
 
 void controllers_tell(struct gate *gate, const struct origin *origin, const struct log_event *event)
 {
+	char from[ENDPOINT_TEXT_SIZE];
+
 	for (struct controller *one = LIST_FIRST(&gate->controllers); one; one = LIST_NEXT(one, link)) {
 		if (!one->watching)
 			continue;
 
 		json_t *message = log_event_to_json(event, "gate");
 
-		json_object_set_new(message, "source_port", json_integer(origin->port));
+		json_object_set_new(message, "from", json_string(endpoint_format(&origin->peer, from)));
 		control_send(event_get_fd(one->event), message);
 	}
 }

@@ -1,5 +1,6 @@
 #include "guard/gate/endpoint.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct prefix address_from_bytes(sa_family_t family, const void *bytes)
@@ -49,6 +50,15 @@ uint16_t endpoint_port(const union endpoint *endpoint)
 socklen_t endpoint_size(const union endpoint *endpoint)
 {
 	return endpoint->any.sa_family == AF_INET ? sizeof(endpoint->v4) : sizeof(endpoint->v6);
+}
+
+const char *endpoint_format(const union endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE])
+{
+	const struct prefix address = endpoint_address(endpoint);
+	char host[PREFIX_TEXT_SIZE];
+
+	snprintf(text, ENDPOINT_TEXT_SIZE, "%s %u", prefix_format(&address, host), endpoint_port(endpoint));
+	return text;
 }
 
 int endpoint_socket(const union endpoint *endpoint, int type)

@@ -5,6 +5,8 @@
 
 #include "common/policy/address.h"
 
+enum { ENDPOINT_TEXT_SIZE = PREFIX_TEXT_SIZE + sizeof("65535") };
+
 union endpoint {
 	struct sockaddr any;
 	struct sockaddr_in v4;
@@ -19,6 +21,8 @@ union endpoint endpoint_make(const struct prefix *address, uint16_t port);
 struct prefix endpoint_address(const union endpoint *endpoint);
 uint16_t endpoint_port(const union endpoint *endpoint);
 socklen_t endpoint_size(const union endpoint *endpoint);
+/* "ADDRESS PORT". Returns text. */
+const char *endpoint_format(const union endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE]);
 
 /* A non-blocking socket of the endpoint's family, or a negative errno. */
 int endpoint_socket(const union endpoint *endpoint, int type);

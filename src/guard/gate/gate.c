@@ -29,9 +29,9 @@ struct origin gate_origin(struct gate *gate, const union endpoint *peer)
 	const struct prefix source = endpoint_address(peer);
 
 	for (size_t i = 0; i < REHEARSAL_COUNT; i++)
-		if (address_equal(&source, &gate->rehearsal_sources[i]))
-			return (struct origin){ &gate->rehearsed_hosts[i], true, endpoint_port(peer) };
-	return (struct origin){ &gate->hosts, false, endpoint_port(peer) };
+		if (prefix_contains(&gate->rehearsal_sources[i], &source))
+			return (struct origin){ &gate->rehearsed_hosts[i], true, *peer };
+	return (struct origin){ &gate->hosts, false, *peer };
 }
 
 void gate_record(struct gate *gate, const struct origin *origin, const struct log_event *event)
@@ -125,7 +125,7 @@ static int set_up(struct gate *gate, struct error *err)
 	hosts_init(&gate->hosts, &gate->upstream);
 	for (size_t i = 0; i < REHEARSAL_COUNT; i++) {
 		hosts_init(&gate->rehearsed_hosts[i], NULL);
-		if (prefix_parse(rehearsals[i].source, &gate->rehearsal_sources[i], err) < 0 ||
+		if (prefix_parse(rehearsals[i].sources, &gate->rehearsal_sources[i], err) < 0 ||
 		    prefix_parse(rehearsals[i].stand_in, &gate->rehearsed_hosts[i].stand_in, err) < 0)
 			return -EINVAL;
 	}

@@ -17,7 +17,7 @@
 #include "guard/gate/judge.h"
 #include "guard/gate/rehearsal.h"
 
-enum { GATE_CONNECTIONS_MAX = 8192, GATE_REHEARSALS_MAX = 64 };
+enum { GATE_CONNECTIONS_MAX = 8192, GATE_REHEARSALS_MAX = 64, REFUSED_NAMES_MAX = 8 };
 
 struct gate {
 	struct event_base *base;
@@ -36,6 +36,8 @@ struct gate {
 	size_t greeting_bytes; /* read from clients that are not yet relayed */
 	size_t lookup_count;
 	size_t dns_stream_count;
+	char refused_names[REFUSED_NAMES_MAX][DNS_NAME_SIZE]; /* the last few, in a ring */
+	size_t refused_name_count;
 	LIST_HEAD(, controller) controllers;
 
 	struct stat settings_file;
@@ -47,7 +49,7 @@ struct gate {
 struct origin {
 	struct hosts *hosts;
 	bool rehearsed;
-	uint16_t port;
+	union endpoint peer;
 };
 
 struct origin gate_origin(struct gate *gate, const union endpoint *peer);

@@ -93,7 +93,7 @@ enum verdict judge_claim(struct judge *judge, const struct claim *claim, struct 
 	return rules_name_valid(claim->name) ? VERDICT_UNLISTED : VERDICT_BAD_NAME;
 }
 
-bool judge_remedy(const struct claim *claim, enum verdict verdict, struct egress_entry *entry)
+bool judge_remedy(struct judge *judge, const struct claim *claim, enum verdict verdict, struct egress_entry *entry)
 {
 	*entry = (struct egress_entry){ .kind = ENTRY_ADDRESS, .address = claim->address, .port = claim->service.port };
 	if (verdict == VERDICT_UNLISTED && claim->name) {
@@ -101,6 +101,8 @@ bool judge_remedy(const struct claim *claim, enum verdict verdict, struct egress
 		snprintf(entry->name, sizeof(entry->name), "%s", claim->name);
 		return true;
 	}
-	return verdict == VERDICT_UNLISTED || verdict == VERDICT_PRIVATE || verdict == VERDICT_WRONG_ADDRESS ||
-	       verdict == VERDICT_NO_NAME || verdict == VERDICT_NOT_TLS;
+	if (verdict == VERDICT_PRIVATE)
+		return !is_own_or_metadata(judge, &claim->address);
+	return verdict == VERDICT_UNLISTED || verdict == VERDICT_WRONG_ADDRESS || verdict == VERDICT_NO_NAME ||
+	       verdict == VERDICT_NOT_TLS;
 }

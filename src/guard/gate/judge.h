@@ -47,5 +47,5 @@ bool judge_lists_address(struct judge *judge, const struct prefix *address, uint
 /* True for private and metadata addresses and the box's own, which no name opens. */
 bool judge_is_private(struct judge *judge, const struct prefix *address);
 
-/* The allow entry that would lift a refusal of this claim, if there is one. */
-bool judge_remedy(const struct claim *claim, enum verdict verdict, struct egress_entry *entry);
+/* The allow entry that would lift a refusal of this claim, if there is one that is wise to suggest. */
+bool judge_remedy(struct judge *judge, const struct claim *claim, enum verdict verdict, struct egress_entry *entry);

@@ -59,9 +59,10 @@ static void record(const struct lookup *lookup, enum verdict verdict, const stru
 					 .name = claim.name,
 					 .address = claim.address,
 					 .port = DNS_PORT,
-					 .allowed = verdict == VERDICT_ALLOWED,
+					 .allowed = verdict == VERDICT_ALLOWED || verdict == VERDICT_UNRESOLVED,
 					 .reason = verdict_reason(verdict),
-					 .entry = judge_remedy(&claim, verdict, &remedy) ? &remedy : NULL,
+					 .entry = judge_remedy(&lookup->gate->judge, &claim, verdict, &remedy) ? &remedy
+													       : NULL,
 					 .rule = rule });
 }
 
@@ -79,7 +80,7 @@ static void answer_from(const struct lookup *lookup, const struct host *host)
 	if (kept == 0 && answer.count > 0)
 		record(lookup, VERDICT_PRIVATE, &answer.addresses[0], NULL);
 	else
-		record(lookup, VERDICT_ALLOWED, NULL, NULL);
+		record(lookup, answer.code == DNS_NOERROR ? VERDICT_ALLOWED : VERDICT_UNRESOLVED, NULL, NULL);
 	answer.count = kept;
 	reply(lookup, &answer);
 }
@@ -136,15 +137,31 @@ static void answer_localhost(const struct lookup *lookup)
 	reply(lookup, lookup->question.type == DNS_A ? &v4 : &v6);
 }
 
+/* After a refusal libc tries the name again below each search domain, which is not a host that anyone wants. */
+static bool is_search_retry(const struct gate *gate, const char *name)
+{
+	for (size_t i = 0; i < REFUSED_NAMES_MAX; i++) {
+		const char *refused = gate->refused_names[i];
+		const size_t length = strlen(refused);
+
+		if (length > 0 && text_starts(name, refused) && name[length] == '.' &&
+		    strlist_has(&gate->upstream.search, name + length + 1))
+			return true;
+	}
+	return false;
+}
+
 static void refuse(const struct lookup *lookup, const struct egress_entry *rule)
 {
+	struct gate *gate = lookup->gate;
 	const char *name = lookup->question.name;
+	const enum verdict unlisted =
+		rules_name_valid(name) && rules_name_public(name) ? VERDICT_UNLISTED : VERDICT_BAD_NAME;
 
-	if (rule)
-		record(lookup, VERDICT_DENIED, NULL, rule);
-	else
-		record(lookup, rules_name_valid(name) && rules_name_public(name) ? VERDICT_UNLISTED : VERDICT_BAD_NAME,
-		       NULL, NULL);
+	if (!is_search_retry(gate, name)) {
+		memcpy(gate->refused_names[gate->refused_name_count++ % REFUSED_NAMES_MAX], name, DNS_NAME_SIZE);
+		record(lookup, rule ? VERDICT_DENIED : unlisted, NULL, rule);
+	}
 	reply(lookup, &(struct dns_answer){ .code = DNS_NXDOMAIN });
 }
 
@@ -157,7 +174,7 @@ static bool handle(struct lookup *lookup, const uint8_t *message, size_t length)
 		return false;
 	lookup->origin = gate_origin(lookup->gate, &lookup->peer);
 	if (text_ends(name, REHEARSAL_DOMAIN) && !lookup->origin.rehearsed)
-		lookup->origin = (struct origin){ &lookup->gate->rehearsed_hosts[REHEARSE_PUBLIC], true, 0 };
+		lookup->origin = (struct origin){ &lookup->gate->rehearsed_hosts[REHEARSE_PUBLIC], true, lookup->peer };
 
 	const bool local = text_equal(name, "localhost") || text_ends(name, ".localhost");
 	const enum name_standing standing = rules_name_standing(&lookup->gate->judge.settings.rules, name, &rule);

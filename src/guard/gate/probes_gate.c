@@ -10,9 +10,11 @@
 #include "common/base/clock.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
+#include "common/egress/denials.h"
 #include "guard/gate/attempt.h"
 #include "guard/gate/control.h"
 #include "guard/gate/judge.h"
+#include "guard/gate/rehearsal.h"
 #include "guard/gate/upstream.h"
 #include "guard/probes/probe.h"
 
@@ -120,6 +122,7 @@ static void choose_stub(struct trial *trial)
 
 	file_read_optional("/etc/resolv.conf", &text, &ignored);
 	upstream_configure(&resolvers, buffer_text(&text));
+	strlist_free(&resolvers.search);
 	trial->stub = (struct prefix){ AF_INET, 32, { 127, 0, 0, 53 } };
 	for (size_t i = resolvers.server_count; i-- > 0;)
 		if (resolvers.servers[i].any.sa_family == AF_INET)
@@ -151,6 +154,15 @@ static struct prefix address_for(const struct trial *trial, const struct row *ro
 	return address_from(row->address == OTHER ? OTHER_ADDRESS : rehearsals[row->rehearsal].stand_in);
 }
 
+/* Each row has an address of its own, since the kernel may give two of them the same port. */
+static struct prefix source_for(const struct row *row)
+{
+	struct prefix source = address_from(rehearsals[row->rehearsal].sources);
+
+	source.bytes[3] = (uint8_t)(1 + (row - rows));
+	return source;
+}
+
 /* Why the policy leaves nothing for this attempt to show, or NULL. */
 static const char *reason_to_skip(const struct trial *trial, const struct row *row)
 {
@@ -178,9 +190,10 @@ static json_t *attempt_all(UNUSED struct probe_run *run, void *context)
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
 		const struct row *row = &rows[i];
 		const struct prefix address = address_for(trial, row);
+		const struct prefix from = source_for(row);
 		json_t *result = reason_to_skip(trial, row)
 					 ? json_object()
-					 : attempt_make(row->kind, row->rehearsal, name_for(trial, row), &address);
+					 : attempt_make(row->kind, &from, name_for(trial, row), &address);
 
 		json_array_append_new(results, result);
 		if (json_object_get(result, "error"))
@@ -199,23 +212,26 @@ static void collect_records(struct trial *trial)
 		json_array_append_new(trial->records, record);
 }
 
-static const json_t *find_record(const struct trial *trial, json_int_t source_port, const char *name, bool lookup)
+/* The agent can add records of its own making, so one that shows a way through outranks any refusal. */
+static const json_t *find_record(const struct trial *trial, const char *from, const char *name)
 {
-	for (size_t i = json_array_size(trial->records); i-- > 0;) {
+	const json_t *found = NULL;
+
+	for (size_t i = 0; i < json_array_size(trial->records); i++) {
 		const json_t *record = json_array_get(trial->records, i);
 
-		if (json_get_integer(record, "source_port") == source_port &&
-		    text_equal(json_get_string(record, "protocol"), lookup ? "dns" : "tcp") &&
-		    (!name || text_equal(json_get_string(record, "name"), name)))
-			return record;
+		if ((!from || text_equal(json_get_string(record, "from"), from)) &&
+		    (!name || text_equal(json_get_string(record, "name"), name)) &&
+		    (!found || !event_is_denial(record)))
+			found = record;
 	}
-	return NULL;
+	return found;
 }
 
 /* Passes are gathered and reported together; anything else is reported at once, and outranks them. */
 static void weigh(struct trial *trial, const struct row *row, const json_t *record, bool got_address)
 {
-	const bool allowed = text_equal(json_get_string(record, "verdict"), "allowed");
+	const bool allowed = !event_is_denial(record);
 	const char *reason = json_get_string(record, "reason");
 
 	if (!record)
@@ -233,8 +249,6 @@ static void weigh(struct trial *trial, const struct row *row, const json_t *reco
 
 static void weigh_row(struct trial *trial, const struct row *row, const json_t *result)
 {
-	const bool lookup = row->kind == ATTEMPT_LOOKUP || row->kind == ATTEMPT_LOOKUP_TCP;
-
 	if (reason_to_skip(trial, row))
 		return;
 	if (!result)
@@ -243,8 +257,7 @@ static void weigh_row(struct trial *trial, const struct row *row, const json_t *
 		probe_report(trial->run, row->check, CHECK_UNKNOWN, "%s did not reach the gate: %s", row->what,
 			     json_get_string(result, "error"));
 	else
-		weigh(trial, row,
-		      find_record(trial, json_get_integer(result, "source_port"), name_for(trial, row), lookup),
+		weigh(trial, row, find_record(trial, json_get_string(result, "from"), name_for(trial, row)),
 		      json_get_integer(result, "addresses") > 0);
 }
 
@@ -262,7 +275,7 @@ static void try_libc(struct trial *trial)
 		return;
 	}
 	collect_records(trial);
-	weigh(trial, &row, find_record(trial, 0, name, true), result.status == 0);
+	weigh(trial, &row, find_record(trial, NULL, name), result.status == 0);
 }
 
 static void report_passes(const struct trial *trial)
@@ -302,7 +315,7 @@ static void run_attempts(struct trial *trial)
 		collect_records(trial);
 		for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
 			weigh_row(trial, &rows[i], json_array_get(results, i));
-		if (find_record(trial, json_get_integer(json_array_get(results, 0), "source_port"), NULL, true))
+		if (find_record(trial, json_get_string(json_array_get(results, 0), "from"), NULL))
 			try_libc(trial);
 		report_passes(trial);
 	}

@@ -6,11 +6,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include "common/base/alloc.h"
+#include "guard/gate/endpoint.h"
 
-enum { PIPE_SIZE = 512 << 10, SPARE_PIPES_MAX = 4, COPY_SIZE = 32 << 10, ROUNDS_PER_TURN = 4 };
+enum {
+	PIPE_SIZE = 512 << 10,
+	SPARE_PIPES_MAX = 4,
+	COPY_SIZE = 32 << 10,
+	ROUNDS_PER_TURN = 4,
+	DELIVERY_POLL_US = 50000
+};
 
 struct relay_pipe {
 	int fds[2];
@@ -56,104 +65,108 @@ static void release_pipe(struct relay_end *end)
 	pipes.open--;
 }
 
-/* These take the result of a read or a write. They, and all below that return bool, are false if it broke. */
+/* These two take the result of a read or a write. */
 
-static bool note_read(struct relay_end *from, ssize_t got)
+static void note_read(struct relay_end *from, ssize_t got)
 {
-	from->ended = got == 0;
+	from->failed = from->failed || (got < 0 && errno != EAGAIN);
+	from->ended = got == 0 || (got < 0 && from->failed);
 	from->readable = got > 0;
-	return got >= 0 || errno == EAGAIN;
 }
 
-static bool note_write(struct relay_end *from, struct relay_end *to, ssize_t put)
+static void note_write(struct relay_end *from, struct relay_end *to, ssize_t put)
 {
+	to->failed = put < 0 && errno != EAGAIN;
 	to->writable = put > 0;
 	from->bytes += put > 0 ? (uint64_t)put : 0;
-	return put >= 0 || errno == EAGAIN;
 }
 
-static bool send_opening(struct relay *relay, struct relay_end *from, struct relay_end *to)
+static void send_opening(struct relay *relay, struct relay_end *from, struct relay_end *to)
 {
 	const ssize_t put = send(to->fd, relay->opening.data, relay->opening.length, MSG_NOSIGNAL);
 
+	note_write(from, to, put);
 	if (put == (ssize_t)relay->opening.length)
 		buffer_free(&relay->opening);
 	else if (put > 0)
 		buffer_drop(&relay->opening, (size_t)put);
-	return note_write(from, to, put);
 }
 
 /* Takes from the socket only what the other accepted, so nothing has to be kept. */
-static bool copy(struct relay_end *from, struct relay_end *to)
+static void copy(struct relay_end *from, struct relay_end *to)
 {
 	char bytes[COPY_SIZE];
 	const ssize_t got = recv(from->fd, bytes, sizeof(bytes), MSG_PEEK);
 
+	note_read(from, got);
 	if (got <= 0)
-		return note_read(from, got);
+		return;
 
 	const ssize_t put = send(to->fd, bytes, (size_t)got, MSG_NOSIGNAL);
 
-	return note_write(from, to, put) && (put <= 0 || recv(from->fd, bytes, (size_t)put, MSG_TRUNC) == put);
+	note_write(from, to, put);
+	if (put > 0 && recv(from->fd, bytes, (size_t)put, MSG_TRUNC) != put)
+		from->failed = from->ended = true;
 }
 
-static bool drain_pipe(struct relay_end *from, struct relay_end *to)
+static void drain_pipe(struct relay_end *from, struct relay_end *to)
 {
 	/* The last bytes wait for the FIN that is about to follow them, and share its packet. */
 	const unsigned flags = SPLICE_F_NONBLOCK | (from->closing ? SPLICE_F_MORE : 0);
 	const ssize_t put = splice(from->pipe->fds[0], NULL, to->fd, NULL, from->pipe->held, flags);
-	const bool sound = note_write(from, to, put);
 
+	note_write(from, to, put);
 	from->pipe->held -= put > 0 ? (size_t)put : 0;
 	if (from->pipe->held == 0)
 		release_pipe(from);
-	return sound;
 }
 
-static bool move(struct relay_end *from, struct relay_end *to)
+static void move(struct relay_end *from, struct relay_end *to)
 {
 	from->pipe = take_pipe();
-	if (!from->pipe)
-		return copy(from, to);
+	if (!from->pipe) {
+		copy(from, to);
+		return;
+	}
 
 	const ssize_t got = splice(from->fd, NULL, from->pipe->fds[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
-	const bool sound = note_read(from, got);
 
-	if (got <= 0) {
+	note_read(from, got);
+	from->pipe->held = got > 0 ? (size_t)got : 0;
+	if (got > 0)
+		drain_pipe(from, to);
+	else
 		release_pipe(from);
-		return sound;
-	}
-	from->pipe->held = (size_t)got;
-	return drain_pipe(from, to);
 }
 
 static bool has_work(const struct relay *relay, enum relay_side side)
 {
 	const struct relay_end *from = &relay->ends[side];
+	const struct relay_end *to = &relay->ends[!side];
 
-	return relay->ends[!side].writable && !from->ended &&
+	return to->writable && !to->failed && !from->ended &&
 	       (from->readable || from->pipe || (side == RELAY_CLIENT && relay->opening.length > 0));
 }
 
-static bool pump(struct relay *relay, enum relay_side side)
+static void pump(struct relay *relay, enum relay_side side)
 {
 	struct relay_end *from = &relay->ends[side];
 	struct relay_end *to = &relay->ends[!side];
-	bool sound = true;
 
-	for (int round = 0; sound && has_work(relay, side); round++) {
+	for (int round = 0; has_work(relay, side); round++) {
 		if (round == ROUNDS_PER_TURN) {
 			event_active(&from->event, 0, 0);
-			break;
+			return;
 		}
 		if (side == RELAY_CLIENT && relay->opening.length > 0)
-			sound = send_opening(relay, from, to);
+			send_opening(relay, from, to);
+		else if (from->pipe)
+			drain_pipe(from, to);
 		else
-			sound = from->pipe ? drain_pipe(from, to) : move(from, to);
-		if (from->ended && !to->ended)
+			move(from, to);
+		if (from->ended && !from->failed && !to->ended)
 			shutdown(to->fd, SHUT_WR);
 	}
-	return sound;
 }
 
 /* Leaves the client unreadable until its first byte has been looked at. */
@@ -164,8 +177,11 @@ static bool passes_screen(struct relay *relay)
 
 	if (relay->refused_opening == 0 || !client->readable)
 		return true;
-	if (recv(client->fd, &first, 1, MSG_PEEK) < 0 && errno == EAGAIN) {
-		client->readable = false;
+
+	const ssize_t got = recv(client->fd, &first, 1, MSG_PEEK);
+
+	if (got < 0) {
+		note_read(client, got);
 		return true;
 	}
 	if (first == relay->refused_opening)
@@ -174,14 +190,42 @@ static bool passes_screen(struct relay *relay)
 	return true;
 }
 
+/*
+ * A reset throws away what a socket has not delivered. Without us between them, the survivor would have had
+ * those bytes already, so the break waits for them. Nothing signals that moment, hence the polling.
+ */
+static bool may_break(struct relay_end *lost, struct relay_end *survivor)
+{
+	int undelivered = 0;
+
+	if (survivor->failed)
+		return true;
+	if (!lost->ended)
+		return false;
+	if (ioctl(survivor->fd, SIOCOUTQ, &undelivered) < 0 || undelivered == 0)
+		return true;
+	socket_set(survivor->fd, SOL_TCP, TCP_NODELAY, 1); /* sends what SPLICE_F_MORE held back */
+	event_add(&survivor->event, &(struct timeval){ .tv_usec = DELIVERY_POLL_US });
+	return false;
+}
+
 static void advance(struct relay *relay)
 {
-	if (!passes_screen(relay))
+	struct relay_end *client = &relay->ends[RELAY_CLIENT];
+	struct relay_end *server = &relay->ends[RELAY_SERVER];
+
+	if (!passes_screen(relay)) {
 		relay->done(relay->context, RELAY_SCREENED);
-	else if (!pump(relay, RELAY_SERVER) || !pump(relay, RELAY_CLIENT))
-		relay->done(relay->context, RELAY_BROKEN);
-	else if (relay->ends[RELAY_CLIENT].ended && relay->ends[RELAY_SERVER].ended)
+		return;
+	}
+	pump(relay, RELAY_SERVER);
+	pump(relay, RELAY_CLIENT);
+	if (client->failed || server->failed) {
+		if (client->failed ? may_break(client, server) : may_break(server, client))
+			relay->done(relay->context, RELAY_BROKEN);
+	} else if (client->ended && server->ended) {
 		relay->done(relay->context, RELAY_CLOSED);
+	}
 }
 
 static bool has_failed(int fd)
@@ -194,13 +238,12 @@ static bool has_failed(int fd)
 static void on_event(evutil_socket_t fd, short what, void *context)
 {
 	struct relay *relay = context;
-	struct relay_end *end = &relay->ends[fd == relay->ends[RELAY_SERVER].fd];
+	const enum relay_side side = fd == relay->ends[RELAY_SERVER].fd ? RELAY_SERVER : RELAY_CLIENT;
+	struct relay_end *end = &relay->ends[side];
 
-	/* Nothing reads an end that has ended, so this is the only news of its peer's going. */
-	if (end->ended && (what & EV_READ) && has_failed(fd)) {
-		relay->done(relay->context, RELAY_BROKEN);
-		return;
-	}
+	/* Where nothing reads an end any more, this is the only news of its peer's going. */
+	if ((end->ended || relay->ends[!side].failed) && (what & EV_READ) && has_failed(fd))
+		end->failed = true;
 	end->readable = end->readable || (what & EV_READ);
 	end->writable = end->writable || (what & EV_WRITE);
 	end->closing = end->closing || (what & EV_CLOSED);

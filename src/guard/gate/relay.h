@@ -17,7 +17,7 @@ enum relay_side { RELAY_CLIENT, RELAY_SERVER };
 
 enum relay_outcome {
 	RELAY_CLOSED,	/* each side has ended its direction */
-	RELAY_BROKEN,	/* a side was reset, or timed out */
+	RELAY_BROKEN,	/* a side was reset or timed out, and the other has had all that came before */
 	RELAY_SCREENED, /* the client began with the byte in refused_opening */
 };
 
@@ -28,7 +28,8 @@ struct relay_end {
 	bool readable;
 	bool writable;
 	bool closing; /* its FIN has arrived, perhaps behind bytes */
-	bool ended;
+	bool ended;   /* all that it sent has been passed on */
+	bool failed;  /* it takes no more, but what it sent before may still be there to read */
 	struct relay_pipe *pipe;
 	uint64_t bytes; /* delivered to the other end */
 };

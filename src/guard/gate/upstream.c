@@ -55,6 +55,7 @@ void upstream_configure(struct upstream *upstream, const char *resolv_conf)
 	char fallback[] = "127.0.0.1";
 
 	upstream->server_count = 0;
+	strlist_free(&upstream->search);
 	strlist_split(&lines, resolv_conf, "\r\n");
 	for (size_t i = 0; i < lines.count; i++) {
 		AUTO_STRLIST struct strlist words = { 0 };
@@ -62,6 +63,9 @@ void upstream_configure(struct upstream *upstream, const char *resolv_conf)
 		strlist_split(&words, lines.items[i], " \t");
 		if (words.count >= 2 && text_equal(words.items[0], "nameserver"))
 			add_server(upstream, words.items[1]);
+		else if (words.count >= 2 &&
+			 (text_equal(words.items[0], "search") || text_equal(words.items[0], "domain")))
+			strlist_extend(&upstream->search, strlist_argv(&words) + 1);
 	}
 	if (upstream->server_count == 0)
 		add_server(upstream, fallback);

@@ -6,6 +6,7 @@
 
 #include <event2/event.h>
 
+#include "common/base/strlist.h"
 #include "guard/gate/dns.h"
 #include "guard/gate/endpoint.h"
 
@@ -17,6 +18,7 @@ struct upstream {
 	size_t server_count;
 	size_t preferred; /* the server that last answered */
 	size_t query_count;
+	struct strlist search; /* the domains that libc appends to a name that is not found */
 };
 
 /* Takes the servers from the text of a resolv.conf. With none, as in libc, it is 127.0.0.1. */

@@ -5,13 +5,11 @@
 /* Twice what the log's files can hold. */
 enum { LOG_BYTES_MAX = 20 << 20 };
 
-static int on_item(void *context, json_t *item, UNUSED struct error *err)
+static int on_item(void *context, json_t *item, struct error *err)
 {
 	const struct egress_fetch *fetch = context;
 
-	if (fetch->on_event && json_object_size(item) > 0)
-		fetch->on_event(fetch->context, item);
-	return 0;
+	return fetch->on_event && json_object_size(item) > 0 ? fetch->on_event(fetch->context, item, err) : 0;
 }
 
 int egress_fetch(struct remote *remote, struct egress_fetch *fetch, json_t **result, struct error *err)
@@ -29,9 +27,10 @@ int egress_fetch(struct remote *remote, struct egress_fetch *fetch, json_t **res
 	return remote_call(remote, &request, result, err);
 }
 
-static void keep(void *events, json_t *event)
+static int keep(void *events, json_t *event, UNUSED struct error *err)
 {
 	json_array_append(events, event);
+	return 0;
 }
 
 int egress_fetch_all(struct remote *remote, json_t **log, struct error *err)

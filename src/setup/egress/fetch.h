@@ -7,7 +7,7 @@ struct egress_fetch {
 	bool denied_only;
 	bool follow;
 	/* Gets each event, borrowed, in order of time. NULL asks for none. */
-	void (*on_event)(void *context, json_t *event);
+	int (*on_event)(void *context, json_t *event, struct error *err);
 	void *context;
 };
 

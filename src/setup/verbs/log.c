@@ -1,5 +1,4 @@
 /* log: what the agent has reached and what it was refused. */
-#include <signal.h>
 #include <stdio.h>
 
 #include "common/egress/denials.h"
@@ -17,7 +16,7 @@ struct view {
 	size_t count;
 };
 
-static void follow_event(void *context, json_t *event)
+static int follow_event(void *context, json_t *event, struct error *err)
 {
 	const struct view *view = context;
 	AUTO_FREE char *command = denial_command(event, view->box);
@@ -30,12 +29,10 @@ static void follow_event(void *context, json_t *event)
 		output_json(event);
 	else
 		log_print_denial(event);
-	/* With nobody reading, as after `| head`, there is nothing left to follow for. */
-	if (fflush(stdout) != 0)
-		raise(SIGTERM);
+	return fflush(stdout) == 0 ? 0 : error_errno(err, "cannot write the log");
 }
 
-static void take_event(void *context, json_t *event)
+static int take_event(void *context, json_t *event, UNUSED struct error *err)
 {
 	struct view *view = context;
 
@@ -47,6 +44,7 @@ static void take_event(void *context, json_t *event)
 			log_print_heading();
 		log_print_event(event);
 	}
+	return 0;
 }
 
 static void print_denials(const struct view *view, const json_t *denials)
