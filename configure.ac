@@ -66,9 +66,9 @@ AC_ARG_WITH([cross-guard], [AS_HELP_STRING([--with-cross-guard=DIR],
 AM_CONDITIONAL([CROSS_GUARD], [test "$with_cross_guard" != no])
 AS_CASE([$host_cpu], [aarch64], [cross_cpu=x86_64], [cross_cpu=aarch64])
 AC_SUBST([cross_cpu])
-AC_SUBST([cross_libraries], [$with_cross_guard])
 AS_IF([test "$with_cross_guard" != no], [
 	AS_IF([test ! -e "$with_cross_guard/lib/libmnl.a"], [AC_MSG_ERROR([there is no $with_cross_guard/lib/libmnl.a])])
+	AC_SUBST([cross_libraries], [$(cd "$with_cross_guard" && pwd)])
 	AC_CHECK_PROG([CROSS_CC], [$cross_cpu-linux-gnu-gcc], [$cross_cpu-linux-gnu-gcc])
 	AS_IF([test -z "$CROSS_CC"], [AC_MSG_ERROR([--with-cross-guard needs $cross_cpu-linux-gnu-gcc])])])
 

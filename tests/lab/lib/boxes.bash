@@ -29,6 +29,7 @@ mount_disk() {
     local dir=$run/box$1 options=,volatile
     [[ ! ${LAB_SYNC:-} ]] || options=
     mkdir -p "$dir"/{upper,work,root}
+    chmod 700 "$dir" # tests plant setuid programs in there
     mount -t overlay overlay -o "lowerdir=$(<"$dir/layers"),upperdir=$dir/upper,workdir=$dir/work$options" "$dir/root"
 }
 
@@ -64,7 +65,7 @@ cmd_box() {
 
 cmd_save() {
     need_box "$1"
-    mkdir "$2"
+    mkdir -m 700 "$2"
     cp -a "$run/box$1"/{upper,layers,families} "$2"
 }
 
