@@ -31,7 +31,8 @@ static void receive(struct fetch fetch, const char *text)
 
 static void explain(struct drift *drift)
 {
-	AUTO_JSON json_t *packages = json_pack("{s:[s], s:{s:[s]}}", "newer", "base-files", "made_by", "agent", "base-files");
+	AUTO_JSON json_t *packages =
+		json_pack("{s:[s], s:{s:[s]}}", "newer", "base-files", "made_by", "agent", "base-files");
 	struct explainer explainer = { drift, NULL, true, packages, true };
 
 	explain_managed_files(&explainer);

@@ -132,6 +132,20 @@ teardown_file() { lab_stop; }
     accept
 }
 
+@test "a secret is explained, with the package, users and listener that come with it" {
+    box_repo 10 haproxy
+    accept
+    agentbox secret add box10 api --host api.allowed.example <<<dummy-key
+    drift 0
+    explained package haproxy added
+    explained account haproxy added
+    explained account agentbox-broker added
+    explained listener 'tcp 127.0.0.1:813' added
+    agentbox secret remove box10 api --yes
+    drift 0
+    accept
+}
+
 @test "what later applies and allow change is explained, but not an edit on top" {
     ssh-keygen -q -t ed25519 -N '' -f "$LAB_DIR/key"
     repo_package wanted 1

@@ -103,7 +103,7 @@ teardown_file() { lab_stop; }
     unexplained file /etc/motd changed 'uid 0 -> 1'
     unexplained file /etc/alternatives/pager changed 'target .* -> /usr/bin/true'
     assert_report '[.changes[] | select(.explained | not) | .danger // "none"] |
-        reduce .[] as $one ([]; if last == $one then . else . + [$one] end) - ["firewall"] ==
+        reduce .[] as $one ([]; if last == $one then . else . + [$one] end) - ["boundary"] ==
         ["account", "key", "sudoers", "setuid", "unit", "cron", "listener", "none"]'
 
     run -1 agentbox diff box10 --quiet

@@ -10,7 +10,6 @@
 #include "common/wire/wire.h"
 #include "guard/baseline/describe.h"
 #include "guard/baseline/dpkg.h"
-#include "guard/baseline/dpkg_runs.h"
 #include "guard/baseline/scope.h"
 #include "guard/baseline/stream.h"
 
@@ -114,21 +113,22 @@ TEST(the_stream_keeps_the_order_that_it_was_given)
 
 TEST(the_status_file_is_read)
 {
-	CLEANUP(dpkg_free) struct dpkg dpkg = { 0 };
+	CLEANUP(installed_free) struct installed installed = { 0 };
 
-	dpkg_parse_status(&dpkg, "Package: libx1\nStatus: hold ok installed\nArchitecture: amd64\nMulti-Arch: same\n"
-				 "Source: x (1-1)\nVersion: 1:1-1+b1\nPre-Depends: a (>= 1) | b:any\nDepends: c,\n d\n"
-				 "Description: text\n Version: 9\n\n"
-				 "Package: purged\nStatus: purge ok not-installed\n\n"
-				 "Package: ../up\nStatus: install ok installed\n\n"
-				 "Package: y\nStatus: deinstall ok config-files\nVersion: 2");
-	assert_int_equal(dpkg.package_count, 2);
-	assert_ptr_equal(dpkg_find(&dpkg, "libx1:amd64"), &dpkg.packages[0]);
-	assert_string_equal(dpkg.packages[0].version, "1:1-1+b1");
-	assert_string_equal(dpkg.packages[0].source, "x");
-	assert_string_equal(dpkg.packages[0].needs, "a,b,c,d");
-	assert_string_equal(dpkg.packages[1].source, "y");
-	assert_string_equal(dpkg.packages[1].state, "config-files");
+	dpkg_parse_status(&installed,
+			  "Package: libx1\nStatus: hold ok installed\nArchitecture: amd64\nMulti-Arch: same\n"
+			  "Source: x (1-1)\nVersion: 1:1-1+b1\nPre-Depends: a (>= 1) | b:any\nDepends: c,\n d\n"
+			  "Description: text\n Version: 9\n\n"
+			  "Package: purged\nStatus: purge ok not-installed\n\n"
+			  "Package: ../up\nStatus: install ok installed\n\n"
+			  "Package: y\nStatus: deinstall ok config-files\nVersion: 2");
+	assert_int_equal(installed.package_count, 2);
+	assert_string_equal(installed.packages[0].name, "libx1:amd64");
+	assert_string_equal(installed.packages[0].version, "1:1-1+b1");
+	assert_string_equal(installed.packages[0].source, "x");
+	assert_string_equal(installed.packages[0].needs, "a,b,c,d");
+	assert_string_equal(installed.packages[1].source, "y");
+	assert_string_equal(installed.packages[1].state, "config-files");
 }
 
 TEST(a_listed_path_follows_diversions_and_the_merged_usr)
@@ -139,12 +139,12 @@ TEST(a_listed_path_follows_diversions_and_the_merged_usr)
 		{ "das", "/bin/sh", "/usr/bin/sh.distrib" },
 		{ "other", "/binary/a", "/binary/a" },
 	};
-	CLEANUP(dpkg_free) struct dpkg dpkg = { .merged_usr = true };
+	CLEANUP(installed_free) struct installed installed = { .merged_usr = true };
 
-	strlist_split(&dpkg.diversions, "/bin/sh /bin/sh.distrib dash", " ");
+	strlist_split(&installed.diversions, "/bin/sh /bin/sh.distrib dash", " ");
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO_FREE char *name = xstrdup(cases[i][0]);
-		AUTO_FREE char *path = dpkg_real_path(&dpkg, &(struct dpkg_package){ .name = name }, cases[i][1]);
+		AUTO_FREE char *path = installed_real_path(&installed, &(struct package){ .name = name }, cases[i][1]);
 
 		assert_string_equal(path, cases[i][2]);
 	}
@@ -152,18 +152,18 @@ TEST(a_listed_path_follows_diversions_and_the_merged_usr)
 
 TEST(a_run_of_dpkg_lasts_from_its_startup_to_its_last_line)
 {
-	struct dpkg_runs runs = { 0 };
+	struct runs runs = { 0 };
 
 	setenv("TZ", "UTC", 1);
-	dpkg_runs_parse(&runs, "1970-01-01 00:00:01 status installed lost:all 1\n"
-			       "1970-01-01 00:00:10 startup archives unpack\nnoise\n"
-			       "1970-01-01 00:00:12 status installed a:all 1\n"
-			       "1970-01-01 00:00:20 startup packages configure\n");
-	assert_false(dpkg_runs_cover(&runs, SECOND));
-	assert_true(dpkg_runs_cover(&runs, 10LL * SECOND));
-	assert_true(dpkg_runs_cover(&runs, 13LL * SECOND - 1));
-	assert_false(dpkg_runs_cover(&runs, 13LL * SECOND));
-	assert_true(dpkg_runs_cover(&runs, 20LL * SECOND));
+	dpkg_parse_log(&runs, "1970-01-01 00:00:01 status installed lost:all 1\n"
+			      "1970-01-01 00:00:10 startup archives unpack\nnoise\n"
+			      "1970-01-01 00:00:12 status installed a:all 1\n"
+			      "1970-01-01 00:00:20 startup packages configure\n");
+	assert_false(runs_cover(&runs, SECOND));
+	assert_true(runs_cover(&runs, 10LL * SECOND));
+	assert_true(runs_cover(&runs, 13LL * SECOND - 1));
+	assert_false(runs_cover(&runs, 13LL * SECOND));
+	assert_true(runs_cover(&runs, 20LL * SECOND));
 	free(runs.items);
 }
 

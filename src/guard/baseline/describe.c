@@ -176,7 +176,7 @@ static void add_contents(struct buffer *line, int fd, off_t size, char md5[MD5_H
 	sha256_digest(&hashes.sha256, sizeof(sum), sum);
 	base16_encode_update(hex, sizeof(sum), sum);
 	buffer_printf(line, "\tsize=%lld\t%s=%s", (long long)size, hashes.by_blocks ? "blocks-sha256" : "sha256", hex);
-	if (hashes.wants_md5) {
+	if (md5 && hashes.wants_md5) {
 		md5_digest(&hashes.md5, MD5_DIGEST_SIZE, sum);
 		base16_encode_update(md5, MD5_DIGEST_SIZE, sum);
 		md5[MD5_HEX_SIZE - 1] = '\0';

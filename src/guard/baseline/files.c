@@ -83,7 +83,7 @@ static void fold(struct walk *walk, const struct walk_entry *entry, struct buffe
 static void submit(struct walk *walk, struct buffer *line, int fd)
 {
 	const struct files *files = walk->context;
-	const struct dpkg_package *owner = dpkg_owner(&files->inventory->dpkg, walk->path.data);
+	const struct package *owner = installed_owner(&files->inventory->installed, walk->path.data);
 
 	walk->stopped = !stream_add(files->stream, line, fd, owner ? owner->name : NULL);
 }

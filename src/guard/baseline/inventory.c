@@ -14,7 +14,7 @@ static void inventory_free(struct inventory *inventory)
 	strlist_free(&inventory->ignore);
 	strlist_free(&inventory->foreign_mounts);
 	strlist_free(&inventory->facts);
-	dpkg_free(&inventory->dpkg);
+	installed_free(&inventory->installed);
 }
 
 static int prepare(struct inventory *inventory, const json_t *arguments, struct error *err)

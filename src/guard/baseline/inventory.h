@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/inventory/fact.h"
-#include "guard/baseline/dpkg.h"
+#include "guard/baseline/installed.h"
 #include "guard/baseline/stream.h"
 #include "guard/system/account.h"
 
@@ -11,7 +11,7 @@ struct inventory {
 	struct account agent; /* with no home and nobody's uid if there is no such user */
 	struct strlist ignore;
 	struct strlist foreign_mounts;
-	struct dpkg dpkg;
+	struct installed installed;
 	struct strlist facts; /* all but the system's files, which are streamed */
 };
 

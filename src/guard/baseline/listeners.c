@@ -184,7 +184,7 @@ static int find_holders(json_t *sockets, uid_t agent, struct error *err)
 static char *describe(const struct inventory *inventory, const json_t *socket)
 {
 	const bool agents = json_get_integer(socket, "uid") == inventory->agent.uid;
-	const struct dpkg_package *owner = dpkg_owner(&inventory->dpkg, json_get_string(socket, "program"));
+	const struct package *owner = installed_owner(&inventory->installed, json_get_string(socket, "program"));
 	struct buffer line = { 0 };
 
 	fact_begin(&line, agents ? FACT_WORK : FACT_LISTENER, json_get_string(socket, "subject"));

@@ -17,6 +17,7 @@ static const struct {
 	{ "/lost+found", SCOPE_SKIP },
 	{ "/swapfile", SCOPE_SKIP },
 	{ "/swap.img", SCOPE_SKIP },
+	{ "/usr/lib/sysimage", SCOPE_SKIP },
 	{ "/dev", SCOPE_SKIM },
 	{ "/media", SCOPE_SKIM },
 	{ "/mnt", SCOPE_SKIM },

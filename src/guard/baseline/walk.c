@@ -28,7 +28,9 @@ int walk_open(const struct walk_entry *entry)
 static void visit(struct walk *walk, int directory, const struct dirent *listed)
 {
 	const size_t length = walk->path.length;
-	struct walk_entry entry = { .parent = directory, .name = listed->d_name, .status.st_mode = DTTOIF((mode_t)listed->d_type) };
+	struct walk_entry entry = { .parent = directory,
+				    .name = listed->d_name,
+				    .status.st_mode = DTTOIF((mode_t)listed->d_type) };
 
 	if (walk->stopped || text_equal(entry.name, ".") || text_equal(entry.name, ".."))
 		return;

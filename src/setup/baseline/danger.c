@@ -9,7 +9,7 @@
 static const char *const names[] = {
 	[DANGER_ACCOUNT] = "account",	[DANGER_KEY] = "key",		[DANGER_SUDOERS] = "sudoers",
 	[DANGER_SETUID] = "setuid",	[DANGER_LOGIN] = "login",	[DANGER_UNIT] = "unit",
-	[DANGER_CRON] = "cron",		[DANGER_LISTENER] = "listener", [DANGER_FIREWALL] = "firewall",
+	[DANGER_CRON] = "cron",		[DANGER_LISTENER] = "listener", [DANGER_BOUNDARY] = "boundary",
 	[DANGER_START_UP] = "start-up", [DANGER_WRITABLE] = "writable", [DANGER_NONE] = "",
 };
 
@@ -49,9 +49,9 @@ static const struct {
 	{ "/etc/cron*", DANGER_CRON },
 	{ "/etc/anacrontab", DANGER_CRON },
 	{ "/var/spool", DANGER_CRON },
-	{ "/etc/agentbox", DANGER_FIREWALL },
-	{ "/usr/local/lib/agentbox", DANGER_FIREWALL },
-	{ "/etc/nftables.conf", DANGER_FIREWALL },
+	{ "/etc/agentbox", DANGER_BOUNDARY },
+	{ "/usr/local/lib/agentbox", DANGER_BOUNDARY },
+	{ "/etc/nftables.conf", DANGER_BOUNDARY },
 	{ "/etc/ld.so.*", DANGER_START_UP },
 	{ "/etc/rc.local", DANGER_START_UP },
 	{ "/etc/environment*", DANGER_START_UP },
@@ -121,7 +121,7 @@ enum danger danger_of(const char *before, const char *after)
 	case FACT_LISTENER:
 		return DANGER_LISTENER;
 	case FACT_RULES:
-		return DANGER_FIREWALL;
+		return DANGER_BOUNDARY;
 	case FACT_FILE:
 	case FACT_AGENT_FILE:
 		return danger_of_file(fact, after);

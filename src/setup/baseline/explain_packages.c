@@ -60,15 +60,17 @@ static void explain_by_itself(const struct explainer *explainer, struct change *
 	const struct policy *policy = explainer->drift->policy;
 	AUTO_FREE char *name = bare_name(change);
 	AUTO_FREE char *list = xasprintf("/var/lib/dpkg/info/%s.list", name);
+	AUTO_FREE char *mark = xasprintf("package:%s", name);
 
 	if (is_gone(change))
 		return;
-	if (!is_new(change)) {
-		if (was_upgraded(explainer, change))
-			change_attribute(change, true, "upgraded");
-	} else if (strlist_has(&policy->system.packages, name) || strlist_has(&policy->system.extra_packages, name)) {
+	if (was_upgraded(explainer, change) && !fact_is(change->before, "state", "config-files"))
+		change_attribute(change, true, "upgraded");
+	if (!is_new(change))
+		return;
+	if (strlist_has(&policy->system.packages, name) || strlist_has(&policy->system.extra_packages, name)) {
 		change_attribute(change, true, "the policy lists it");
-	} else if (managed_has(explainer->managed, list)) {
+	} else if (managed_has(explainer->managed, list) || managed_has(explainer->managed, mark)) {
 		change_attribute(change, true, "a step installed it");
 	}
 }
@@ -98,8 +100,8 @@ static void explain_by_others(const struct package_sets *sets, struct change *ch
 		change_attribute(change, true, "needed by %s", needer);
 	else if (is_gone(change) && json_object_get(sets->replaced, name))
 		change_attribute(change, true, "replaced by %s", json_get_string(sets->replaced, name));
-	/* Kernels and libraries have their version in their name, and apt adds and drops them as it upgrades. */
-	else if ((is_new(change) || is_gone(change)) && *sibling && strpbrk(name, "0123456789") &&
+	/* An upgrade adds and drops kernels and libraries, where it would replace another package. */
+	else if ((is_new(change) || is_gone(change)) && *sibling && fact_is(installed, "#versioned", "yes") &&
 		 fact_is(installed, "#automatic", "yes"))
 		change_attribute(change, true, "goes with %s", sibling);
 }
