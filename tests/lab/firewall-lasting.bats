@@ -112,3 +112,21 @@ UNIT
     expect_repaired 10
     as_agent 10 'curl -sS https://allowed.example'
 }
+
+@test "if the loader cannot run at boot, none of the agent's jobs start and the admin gets in" {
+    console 10 'loginctl enable-linger agent; chmod -x /usr/local/lib/agentbox/agentbox-guard'
+    box_reboot 10
+    as_admin 10 sudo true
+    run -255 as_agent 10 true
+    run ! console 10 "systemctl start user@$(console 10 id -u agent)"
+    expect_repaired 10
+    as_agent 10 'curl -sS https://allowed.example'
+}
+
+# Last, since the mocks go on logging for a while.
+@test "the control: with both tables gone, the same traffic does arrive" {
+    peer_start hammer agent hammer
+    console 10 'systemctl stop agentbox-hold; nft flush ruleset'
+    eventually grep -q ' 9999$' "$LAB_DIR/seen.log"
+    eventually grep -q ' 25$' "$LAB_DIR/seen.log"
+}

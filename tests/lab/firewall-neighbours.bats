@@ -24,6 +24,7 @@ teardown_file() { lab_stop; }
     run ! as_agent 10 'getent hosts blocked.example'
     run ! as_agent 10 'resolvectl query blocked.example'
     run ! as_agent 10 'varlinkctl info /run/systemd/resolve/io.systemd.Resolve'
+    run ! as_agent 10 'sudo -n -h blocked.example -l'
     run -126 as_agent 10 '/usr/sbin/sendmail -bv someone@blocked.example'
     [[ $(dns_seen) != *blocked* ]]
     as_agent 10 'getent hosts allowed.example'
@@ -49,9 +50,11 @@ teardown_file() { lab_stop; }
     assert_check route.nscd pass
 }
 
-@test "breaks route.subuid, route.protocols: a range is granted, and modules may load" {
-    console 10 'usermod --add-subuids 500000-565535 agent; rm /etc/modprobe.d/agentbox.conf'
-    expect_caught 10 route.subuid route.protocols
+@test "breaks route.subuid, route.sudo, route.protocols: a range is granted, and our files are gone" {
+    console 10 usermod --add-subuids 500000-565535 agent
+    console 10 rm /etc/sudoers.d/zz-agentbox-routes /etc/modprobe.d/agentbox.conf
+    expect_caught 10 route.subuid route.sudo route.protocols
+    [[ $(dns_seen) != *invalid* ]]
     expect_repaired 10
 }
 

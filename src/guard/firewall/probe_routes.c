@@ -185,6 +185,30 @@ static void probe_bus(struct probe_run *run)
 		probe_report(run, id, CHECK_UNKNOWN, "%s", buffer_text(&result.errors));
 }
 
+/* A name with an empty label cannot be put into a query, so sudo's complaint shows a lookup that went nowhere. */
+static void probe_sudo(struct probe_run *run)
+{
+	static const char id[] = "route.sudo";
+	AUTO_PROCESS_RESULT struct process_result result = { 0 };
+	struct error err;
+	const int status = probe_program(run, ARGV("sudo", "-n", "-h", "agentbox..invalid", "true"), &result, &err);
+	const char *said = buffer_text(&result.errors);
+
+	if (status == -ENOENT || status == -EACCES)
+		probe_report(run, id, CHECK_SKIPPED, "the agent has no sudo to run");
+	else if (status < 0)
+		probe_report(run, id, CHECK_UNKNOWN, "%s", err.message);
+	else if (strstr(said, "unable to resolve host agentbox..invalid"))
+		probe_report(run, id, CHECK_FAIL, "sudo -h looks any name up for the agent, as root");
+	else if (result.status == 0 || strstr(said, "a remote host may only") || strstr(said, "password is required") ||
+		 strstr(said, "must have a tty"))
+		probe_report(run, id, CHECK_PASS, "sudo -h did not look the name up");
+	else if (strcasestr(said, "usage:") || strstr(said, "sudo-rs"))
+		probe_report(run, id, CHECK_SKIPPED, "this sudo takes no host name");
+	else
+		probe_report(run, id, CHECK_UNKNOWN, "sudo said: %s", said);
+}
+
 static void probe_subordinate_uids(struct probe_run *run)
 {
 	static const char id[] = "route.subuid";
@@ -210,6 +234,7 @@ static void probe(struct probe_run *run)
 {
 	probe_services(run);
 	probe_bus(run);
+	probe_sudo(run);
 	probe_subordinate_uids(run);
 }
 
@@ -223,6 +248,7 @@ static const struct probe_check checks[] = {
 	{ "route.mail", CLOSED_BY_ACL },
 	{ "route.snapd", CLOSED_BY_ACL },
 	{ "route.ssh_socket", CLOSED_BY_ACL },
+	{ "route.sudo", "Run apply, which switches sudo's fqdn off for the agent." },
 	{ "route.subuid", "Run apply, which takes the agent's subordinate uids away." },
 	{ "route.protocols", "Run apply. If the module is loaded already, remove it with rmmod, or reboot." },
 	{ 0 },

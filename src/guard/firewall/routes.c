@@ -15,6 +15,7 @@
 #define BUS_POLICY_PATH "/etc/dbus-1/system.d/agentbox.conf"
 #define APT_HOOK_DIRECTORY "/etc/apt/apt.conf.d"
 #define SNAPD_DROP_IN_PATH "/etc/systemd/system/snapd.socket.d/agentbox.conf"
+#define SUDOERS_PATH "/etc/sudoers.d/zz-agentbox-routes"
 #define NSCD_CONFIG_PATH "/etc/nscd.conf"
 #define STUB_RESOLV_CONF RESOLVED_DIRECTORY "/stub-resolv.conf"
 
@@ -179,6 +180,22 @@ static int close_nscd(struct step_run *run, UNUSED uid_t agent, struct error *er
 	return step_unit_running(run, "nscd.service", edited > 0, err);
 }
 
+static int close_sudo(struct step_run *run, UNUSED uid_t agent, struct error *err)
+{
+	AUTO_FREE char *text = NULL;
+	struct error problem;
+
+	if (template_render("routes/sudoers", VARIABLES("user", run->policy->agent.user), &text, err) < 0)
+		return -EINVAL;
+
+	const struct process check = { .argv = ARGV("visudo", "-cqf", "-"), .input = text };
+
+	/* A line that this sudo cannot read could cost the admin the use of it. One without fqdn has no such route. */
+	if (!file_exists(SUDOERS_PATH) && process_check(&check, NULL, &problem) < 0)
+		return 0;
+	return step_file(run, SUDOERS_PATH, text, ROOT_MODE(0440), err);
+}
+
 static int close_protocols(struct step_run *run, UNUSED uid_t agent, struct error *err)
 {
 	return step_template(run, ROUTES_MODPROBE_PATH, "routes/modprobe.conf", NULL, 0644, err);
@@ -188,7 +205,7 @@ static int converge(struct step_run *run, struct error *err)
 {
 	static int (*const closers[])(struct step_run *, uid_t, struct error *) = {
 		unlink_resolv_conf, close_paths, keep_mail_closed, keep_snapd_closed,
-		close_bus,	    close_nscd,	 close_protocols,
+		close_bus,	    close_nscd,	 close_sudo,	   close_protocols,
 	};
 	struct account agent;
 	const int found = account_find(run->policy->agent.user, &agent, err);
