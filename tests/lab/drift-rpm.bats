@@ -23,13 +23,14 @@ setup_file() {
     publish 1
     box_apply 10
     console 10 dnf -qy install demo
+    publish 2
+    rpm_package 10 other 1
     accept
 }
 
 teardown_file() { lab_stop; }
 
 @test "an upgrade by dnf is explained, and what is done to its files afterwards is not" {
-    publish 2
     console 10 dnf -qy upgrade demo
     drift 0
     explained package demo:noarch changed 'version 1-1 -> 2-1'
@@ -38,7 +39,6 @@ teardown_file() { lab_stop; }
     explained file /usr/share/demo/only-1 removed
     explained file /usr/share/demo/latest changed
 
-    rpm_package 10 other 1
     console 10 'dnf -qy install other; echo evil >/usr/bin/demo; chmod u+s /usr/share/demo/only-2
         ln -sf /etc/shadow /usr/share/demo/latest'
     drift 1

@@ -18,7 +18,9 @@ teardown_file() { lab_stop; }
     local before
     before=$(sha256sum <"$(baseline_file)")
     agentbox verify box10
-    console 10 agentbox-guard selftest
+    console 10 'for _ in 1 2 3; do agentbox-guard selftest || exit; done' &
+    no_changes
+    wait $!
     box_apply 10
     as_agent 10 'curl -s https://blocked.example/ || true'
     as_admin 10 'sudo logger a line; echo ls >>.bash_history'

@@ -19,21 +19,27 @@ static char *bare_name(const struct change *change)
 	return xstrndup(change->subject, strcspn(change->subject, ":"));
 }
 
-static void add_names(json_t *set, const struct change *change, const char *field)
+/* Adds the names in a field, but for those that the former fact has there. */
+static void add_names(json_t *set, const struct change *change, const char *field, const char *former)
 {
+	AUTO_FREE char *old_text = fact_get(former, field);
+	AUTO_STRLIST struct strlist old = { 0 };
 	AUTO_FREE char *text = fact_get(change->after, field);
 	AUTO_STRLIST struct strlist names = { 0 };
 
+	strlist_split(&old, old_text, ",");
 	strlist_split(&names, text, ",");
 	for (size_t i = 0; i < names.count; i++)
+		if (!strlist_has(&old, names.items[i]))
 		json_object_set_new(set, names.items[i], json_text(change->subject));
 }
 
+/* What a package recommended or replaced all along was no reason for this upgrade to add or drop it. */
 static void add_to_sets(const struct package_sets *sets, const struct change *change)
 {
-	add_names(sets->needed, change, "#needs");
-	add_names(sets->replaced, change, "#replaces");
-	add_names(sets->sources, change, "#source");
+	add_names(sets->needed, change, "#needs", change->before);
+	add_names(sets->replaced, change, "#replaces", change->before);
+	add_names(sets->sources, change, "#source", NULL);
 }
 
 /* A version that was only typed into dpkg's status comes with no new list of files. */
