@@ -53,6 +53,17 @@ teardown_file() { lab_stop; }
     as_agent 10 test ! -e .left-behind
 }
 
+@test "a clone of the snapshot gets an identity of its own" {
+    box_new 11 --from "$LAB_DIR/saved"
+    agentbox apply ops@192.0.2.11 --name clone --policy "$LAB_SOURCE/policy.conf"
+    agentbox renew clone
+    run -1 cmp {"$LAB_DIR/saved/upper","$(box_root 11)"}/etc/machine-id
+    run -1 cmp {"$LAB_DIR/saved/upper","$(box_root 11)"}/etc/ssh/ssh_host_ed25519_key
+    as_agent 11 true
+    agentbox diff clone
+    lab drop 11
+}
+
 @test "a reinstall without user data is held to --host-key" {
     run -3 agentbox rebuild web --yes --reinstall
     lab drop 10
@@ -63,9 +74,14 @@ teardown_file() { lab_stop; }
     agentbox diff web
 }
 
-@test "destroy keeps the record until the server is deleted" {
-    run -3 agentbox destroy web --yes
-    [[ $output == *'delete the server'* && -e ${USER_DATA%/*} ]]
-    run -0 agentbox destroy web --done
+# typing TEXT ARG...: runs agentbox on a terminal.
+typing() { laptop script -qec "$AGENTBOX ${*:2}" /dev/null <<<"$1"; }
+
+@test "destroy asks on a terminal, and keeps the record until the server is deleted" {
+    run -3 typing n destroy web
+    [[ $output == *'this will delete the server'*'nothing was erased'* ]]
+    run -3 typing $'y\nn' destroy web
+    [[ $output == *'destroy web --done'* && -e ${USER_DATA%/*} ]]
+    run -0 typing y destroy web
     [[ $output == *'Still billed:'*agentbox-web-* && ! -e ${USER_DATA%/*} ]]
 }

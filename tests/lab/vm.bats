@@ -5,7 +5,9 @@
 # needs: qemu-system-x86 qemu-utils e2fsprogs fdisk
 
 load helpers
+load breaks
 load vm
+load limits
 
 setup_file() {
     vm_image
@@ -56,6 +58,10 @@ boundary_holds() {
     run -0 agentbox verify vm --format json
     assert_check kernel.sysctl pass
 }
+
+@test "breaks limits.memory, limits.tasks, limits.disk, limits.tmp: caught and repaired" { limits_break_on vm; }
+
+@test "limits hold for ssh, tmux, timers and detached runs" { limits_hold_on vm; }
 
 @test "destroy stops the machine and removes its disk" {
     local directory pid

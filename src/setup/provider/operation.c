@@ -127,14 +127,14 @@ int operation_failed(const struct hosting *hosting, struct error *err)
 	return error_wrap(err, "%s", hosting->record->name);
 }
 
-int operation_run(const struct command *command, int (*run)(struct hosting *hosting, struct error *err),
-		  struct error *err)
+int operation_run(const struct command *command, const struct provider *provider,
+		  int (*run)(struct hosting *hosting, struct error *err), struct error *err)
 {
 	AUTO_RECORD struct record record = { 0 };
 	AUTO_HOSTING struct hosting hosting = { 0 };
 
 	if (record_open(command->arguments.items[0], &record, err) < 0 || record_lock(&record, err) < 0 ||
-	    hosting_open(&hosting, NULL, command, &record, err) < 0)
+	    hosting_open(&hosting, provider, command, &record, err) < 0)
 		return -EINVAL;
 
 	const int status = command_flag(command, "--cancel") ? cancel(&hosting, err) : run(&hosting, err);

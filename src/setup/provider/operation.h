@@ -42,6 +42,6 @@ int operation_confirm(const struct hosting *hosting, const char *what, struct er
 /* Names the box in the error, and says how to go on if something was sent. Negative. */
 int operation_failed(const struct hosting *hosting, struct error *err);
 
-/* A verb's whole run on the box that the command names: opens it, then cancels or calls run. */
-int operation_run(const struct command *command, int (*run)(struct hosting *hosting, struct error *err),
-		  struct error *err);
+/* A verb's whole run on the box that the command names: opens it as hosting_open() does, then cancels or calls run. */
+int operation_run(const struct command *command, const struct provider *provider,
+		  int (*run)(struct hosting *hosting, struct error *err), struct error *err);

@@ -102,7 +102,7 @@ static int destroy_box(struct hosting *hosting, struct error *err)
 
 static int run(const struct command *command, struct error *err)
 {
-	return operation_run(command, destroy_box, err);
+	return operation_run(command, NULL, destroy_box, err);
 }
 
 const struct verb verb_destroy = {

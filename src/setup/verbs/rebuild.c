@@ -229,7 +229,7 @@ static int rebuild_box(struct hosting *hosting, struct error *err)
 
 static int run(const struct command *command, struct error *err)
 {
-	return operation_run(command, rebuild_box, err);
+	return operation_run(command, NULL, rebuild_box, err);
 }
 
 const struct verb verb_rebuild = {

@@ -205,7 +205,7 @@ static int snapshot_box(struct hosting *hosting, struct error *err)
 
 static int run(const struct command *command, struct error *err)
 {
-	return operation_run(command, snapshot_box, err);
+	return operation_run(command, NULL, snapshot_box, err);
 }
 
 const struct verb verb_snapshot = {
