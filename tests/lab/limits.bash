@@ -44,8 +44,8 @@ END
 # limits_hold_on NAME: leaves the box with a policy of small limits, and a new home.
 limits_hold_on() {
     local counts
-    printf 'extends = "%s";\nlimits = { memory = "150M"; tasks = 60; };\n' "$LAB_SOURCE/policy.conf" >"$LAB_DIR/small.conf"
-    agentbox apply "$1" --policy "$LAB_DIR/small.conf"
+    printf 'extends = "%s";\nlimits = { memory = "150M"; tasks = 60; };\n' "$LAB_HOME/policy.conf" >"$LAB_HOME/small.conf"
+    agentbox apply "$1" --policy "$LAB_HOME/small.conf"
     counts=$(limits_count_threads "$1")
     echo "threads: $counts"
     [[ $(awk '$1 > 20 && $1 < 60' <<<"$counts" | wc -l) == 4 ]]
