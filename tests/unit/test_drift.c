@@ -119,7 +119,8 @@ TEST(an_upgrade_explains_what_it_needs_and_what_it_replaces)
 	PLAY("package\tlinux-1\t#versioned=yes\t#source=s\t#automatic=yes>\npackage\tlinux-2\t#versioned=yes\t#source=s\t#automatic=no>\n" UPGRADE
 	     "\t#source=s\npackage\tserver\t#source=s\t#automatic=yes>",
 	     "ynyn");
-	PLAY(">package\ta\npackage\tp\tversion=1\t#unpacked=1\t#needs=a>package\tp\tversion=2\t#unpacked=2\t#needs=a", "ny");
+	PLAY(">package\ta\npackage\tp\tversion=1\t#unpacked=1\t#needs=a>package\tp\tversion=2\t#unpacked=2\t#needs=a",
+	     "ny");
 	PLAY(">package\ta\npackage\tq\tversion=2\t#unpacked=1>package\tq\tversion=1\t#unpacked=2\t#needs=a", "nn");
 }
 
@@ -150,6 +151,7 @@ TEST(a_removed_file_must_have_been_a_changed_packages)
 
 TEST(only_known_products_of_scripts_are_explained)
 {
+	PLAY(UPGRADE "\n>file\t/a\ttype=link\n>file\t/initrd.img\ttype=link", "yny", .evidence = "{'scripted':true}");
 	PLAY(UPGRADE "\n>file\t/etc/ld.so.cache" PLAIN "\n>file\t/etc/ld.so.preload" PLAIN, "yyn",
 	     .evidence = "{'scripted':true}");
 	PLAY(UPGRADE "\n>file\t/etc/ld.so.cache" PLAIN, "yn");

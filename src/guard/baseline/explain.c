@@ -129,7 +129,8 @@ static json_t *examine(struct witness *witness, const char *encoded)
 	if (!exists)
 		return evidence;
 	fact_begin(&fact, FACT_FILE, path);
-	describe_entry(&fact, &entry, changed_owner(witness, listed) || json_object_get(witness->ucf, listed) ? md5 : NULL);
+	describe_entry(&fact, &entry,
+		       changed_owner(witness, listed) || json_object_get(witness->ucf, listed) ? md5 : NULL);
 	json_object_set_new(evidence, "fact", json_string(fact.data));
 	add_package_evidence(witness, &(struct specimen){ path, listed, fact.data, md5, &entry.status }, evidence);
 	if (json_get_bool(evidence, "scripted") && json_object_get(witness->named, path))

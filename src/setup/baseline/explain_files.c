@@ -20,7 +20,12 @@
 static const char *const products[] = {
 	"/boot/efi/EFI/*",
 	"/boot/grub/*",
-	"/boot/initrd.img-*",
+	"/boot/initrd.img*",
+	"/boot/initramfs-*",
+	"/boot/vmlinuz",
+	"/boot/vmlinuz.old",
+	"/initrd.img*",
+	"/vmlinuz*",
 	"/etc/apt/apt.conf.d/01autoremove-kernels",
 	"/etc/ca-certificates.conf*",
 	"/etc/ld.so.cache",
@@ -145,6 +150,8 @@ static void explain_scripted(const struct explainer *explainer, struct change *c
 
 	if (fact_is(change->after, "type", "link")) {
 		attribute(change, package_named(explainer, json_get_string(evidence, "leads_to")));
+		if (is_product(change->subject))
+			attribute_to_scripts(explainer, change);
 		return;
 	}
 	if (!access_is_packages(change, evidence))

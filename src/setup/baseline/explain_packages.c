@@ -31,7 +31,7 @@ static void add_names(json_t *set, const struct change *change, const char *fiel
 	strlist_split(&names, text, ",");
 	for (size_t i = 0; i < names.count; i++)
 		if (!strlist_has(&old, names.items[i]))
-		json_object_set_new(set, names.items[i], json_text(change->subject));
+			json_object_set_new(set, names.items[i], json_text(change->subject));
 }
 
 /* What a package recommended or replaced all along was no reason for this upgrade to add or drop it. */
