@@ -21,6 +21,5 @@ extern const struct package_manager package_manager_dnf;
 
 enum { PACKAGES_NOTICE_MS = 5000, PACKAGES_TIMEOUT_MS = 60 * 60 * 1000 };
 
-/* step_command() for a program that may take long: its latest line is shown as progress. */
-int packages_run(struct step_run *run, const char *doing, struct process process, const char *const *touched,
-		 struct error *err);
+/* process_check() for a program that may take long: its latest line is shown as progress. */
+int packages_run(struct step_run *run, const char *doing, struct process process, struct error *err);

@@ -30,8 +30,7 @@ static void show_last_line(void *context, const char *output)
 	watch->next_notice = clock_ms() + PACKAGES_NOTICE_MS;
 }
 
-int packages_run(struct step_run *run, const char *doing, struct process process, const char *const *touched,
-		 struct error *err)
+int packages_run(struct step_run *run, const char *doing, struct process process, struct error *err)
 {
 	struct watch watch = { run, doing, clock_ms() + PACKAGES_NOTICE_MS };
 
@@ -39,7 +38,7 @@ int packages_run(struct step_run *run, const char *doing, struct process process
 	process.tick = show_last_line;
 	process.context = &watch;
 	request_progress(run->request, "%s", doing);
-	return step_command(run, &process, touched, err) < 0 ? error_wrap(err, "%s", doing) : 0;
+	return process_check(&process, NULL, err) < 0 ? error_wrap(err, "%s", doing) : 0;
 }
 
 static const struct package_manager *manager_of(const struct step_run *run)
@@ -58,7 +57,14 @@ int packages_install(struct step_run *run, const char *const *names, struct erro
 
 	AUTO_FREE char *list = strlist_join(&missing, ", ");
 
-	return step_change(run, "install %s", list) && manager_of(run)->install(run, &missing, err) < 0 ? -EIO : 1;
+	if (!step_change(run, "install %s", list))
+		return 1;
+	/* This is how diff learns that a step installed them. */
+	for (size_t i = 0; i < missing.count; i++)
+		json_array_append_new(
+			json_ensure_array(run->report, "managed"),
+			json_pack("{s:o, s:s}", "path", json_textf("package:%s", missing.items[i]), "type", "other"));
+	return manager_of(run)->install(run, &missing, err) < 0 ? -EIO : 1;
 }
 
 int packages_upgrade(struct step_run *run, struct error *err)

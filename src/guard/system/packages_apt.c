@@ -65,18 +65,11 @@ static int wait_for_locks(struct step_run *run, struct error *err)
 	return 0;
 }
 
-/* A package's list of files appearing is how diff learns that we installed it. */
-static int run_tool(struct step_run *run, const char *doing, const char *const *argv, const struct strlist *installing,
-		    struct error *err)
+static int run_tool(struct step_run *run, const char *doing, const char *const *argv, struct error *err)
 {
-	AUTO_STRLIST struct strlist lists = { 0 };
-
-	for (size_t i = 0; installing && i < installing->count; i++)
-		strlist_addf(&lists, "/var/lib/dpkg/info/%s.list", installing->items[i]);
 	if (wait_for_locks(run, err) < 0)
 		return -EBUSY;
-	return packages_run(run, doing, (struct process){ .argv = argv, .environment = quiet_environment },
-			    strlist_argv(&lists), err);
+	return packages_run(run, doing, (struct process){ .argv = argv, .environment = quiet_environment }, err);
 }
 
 static int apt_get(struct step_run *run, const char *doing, const char *const *words, const struct strlist *names,
@@ -89,7 +82,7 @@ static int apt_get(struct step_run *run, const char *doing, const char *const *w
 				   "-oDPkg::Options::=--force-confold", "-oAPT::Cmd::Pattern-Only=true"));
 	strlist_extend(&argv, words);
 	strlist_extend(&argv, names ? strlist_argv(names) : NULL);
-	return run_tool(run, doing, strlist_argv(&argv), names, err);
+	return run_tool(run, doing, strlist_argv(&argv), err);
 }
 
 /* Finishes what an interrupted dpkg left and fetches the lists, once for each process. */
@@ -104,7 +97,7 @@ static int get_ready(struct step_run *run, struct error *err)
 		return -EIO;
 	if (journal.count > 0 && step_change(run, "finish an interrupted installation") &&
 	    run_tool(run, "finishing an interrupted installation",
-		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), NULL, err) < 0)
+		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), err) < 0)
 		return -EIO;
 	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) < 0) {
 		if (err->code == ERROR_BUSY)

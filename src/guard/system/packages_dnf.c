@@ -50,7 +50,7 @@ static int install(struct step_run *run, const struct strlist *names, struct err
 
 	strlist_extend(&argv, ARGV("dnf", "--assumeyes", "--setopt=install_weak_deps=False", "install"));
 	strlist_extend(&argv, strlist_argv(names));
-	return packages_run(run, "installing packages", (struct process){ .argv = strlist_argv(&argv) }, NULL, err);
+	return packages_run(run, "installing packages", (struct process){ .argv = strlist_argv(&argv) }, err);
 }
 
 static void keep_alive(void *context, UNUSED const char *output)
@@ -85,7 +85,7 @@ static int count_upgrades(struct step_run *run, size_t *count, struct error *err
 static int upgrade(struct step_run *run, struct error *err)
 {
 	return packages_run(run, "upgrading packages",
-			    (struct process){ .argv = ARGV("dnf", "--assumeyes", "upgrade") }, NULL, err);
+			    (struct process){ .argv = ARGV("dnf", "--assumeyes", "upgrade") }, err);
 }
 
 /* The timer that we enable installs whatever this file selects, and by default that is everything. */
