@@ -94,7 +94,7 @@ udp_port_is_foreign() { console 10 nft get element inet agentbox foreign_udp "{ 
     run -0 "${client[@]}" udp 192.0.2.10 8080
     run -0 "${client[@]}" ask 2001:db8:2::10 60001
     [[ $output == open && $(cat "$(peer_log web)") == $'ready\ntcp' ]]
-    lab net nsenter --net="/run/netns/$LAB-laptop" "$(box_root 10)/usr/bin/ping" -c1 -W5 192.0.2.10 >/dev/null
+    laptop chroot "$(box_root 10)" ping -c1 -W5 192.0.2.10 >/dev/null
 }
 
 @test "deny cuts a connection, and leaves the others up" {
