@@ -9,23 +9,6 @@
 #include "guard/requests.h"
 #include "guard/steps/undo.h"
 
-#pragma weak request_inspect
-#pragma weak request_commit
-#pragma weak request_verify
-#pragma weak request_selftest_status
-#pragma weak request_quarantine
-#pragma weak request_release
-#pragma weak request_baseline
-#pragma weak request_explain
-#pragma weak request_log
-#pragma weak request_work
-#pragma weak request_rescue
-#pragma weak request_renew
-#pragma weak request_secret
-#pragma weak request_reset
-
-#pragma weak request_repo
-
 enum { SILENCE_MS = 60000 };
 
 static const struct {
@@ -55,7 +38,7 @@ static int dispatch(struct request *request, struct error *err)
 	const char *op = json_get_string(request->arguments, "op");
 
 	for (size_t i = 0; i < ARRAY_SIZE(handlers); i++)
-		if (text_equal(op, handlers[i].op) && handlers[i].handle)
+		if (text_equal(op, handlers[i].op))
 			return handlers[i].handle(request, err);
 	return error_set(err, ERROR_PROTOCOL, "the guard knows no request \"%s\"", op);
 }

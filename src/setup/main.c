@@ -8,40 +8,13 @@
 #include "setup/ssh/guard_file.h"
 #include "setup/verbs/verbs.h"
 
-#pragma weak verb_apply
-#pragma weak verb_verify
-#pragma weak verb_baseline
-#pragma weak verb_diff
-#pragma weak verb_list
-#pragma weak verb_status
-#pragma weak verb_forget
-#pragma weak verb_policy
-#pragma weak verb_allow
-#pragma weak verb_deny
-#pragma weak verb_log
-#pragma weak verb_quarantine
-#pragma weak verb_release
-#pragma weak verb_shell
-#pragma weak verb_run
-#pragma weak verb_jobs
-#pragma weak verb_ssh_config
-#pragma weak verb_secret
-#pragma weak verb_repo
-#pragma weak verb_reset
-#pragma weak verb_rescue
-#pragma weak verb_create
-#pragma weak verb_link
-#pragma weak verb_snapshot
-#pragma weak verb_rebuild
-#pragma weak verb_destroy
-
 enum { EXIT_OWN_FAILURE = 255 };
 
-static const struct verb *verbs[] = {
+static const struct verb *const verbs[] = {
 	&verb_apply,  &verb_verify, &verb_baseline,   &verb_diff,    &verb_list,       &verb_status,  &verb_forget,
 	&verb_policy, &verb_allow,  &verb_deny,	      &verb_log,     &verb_quarantine, &verb_release, &verb_shell,
 	&verb_run,    &verb_jobs,   &verb_ssh_config, &verb_secret,  &verb_repo,       &verb_reset,   &verb_rescue,
-	&verb_create, &verb_link,   &verb_snapshot,   &verb_rebuild, &verb_destroy,    NULL,
+	&verb_create, &verb_link,   &verb_snapshot,   &verb_rebuild, &verb_renew,      &verb_destroy, NULL,
 };
 
 static int fail(const struct command *command, const struct error *err)
@@ -78,12 +51,7 @@ int main(int argc, char **argv)
 {
 	CLEANUP(command_free) struct command command = { 0 };
 	struct error err = { 0 };
-	size_t kept = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-		if (verbs[i])
-			verbs[kept++] = verbs[i];
-	verbs[kept] = NULL;
 	json_setup();
 	signal(SIGPIPE, SIG_IGN);
 	guard_file_set_program(argv[0]);

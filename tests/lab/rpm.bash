@@ -10,8 +10,7 @@ rpm_box() {
     console "$1" 'mkdir -p /etc/rpm /etc/yum.repos.d /srv/rpms /var/lib/rpm
         echo "%_dbpath /var/lib/rpm" >/etc/rpm/macros.db; echo 9 | install -D /dev/stdin /etc/dnf/vars/releasever
         printf "[lab]\nname=lab\nbaseurl=file:///srv/rpms\ngpgcheck=0\nmetadata_expire=0\n" >/etc/yum.repos.d/lab.repo
-        rm /etc/os-release; printf "ID=almalinux\nVERSION_ID=9.4\nPRETTY_NAME=\"AlmaLinux 9.4 (a stand-in)\"\n" >/etc/os-release
-        mv /etc/bash.bashrc /etc/bashrc; echo ". /etc/bashrc" >/etc/skel/.bashrc'
+        rm /etc/os-release; printf "ID=almalinux\nVERSION_ID=9.4\nPRETTY_NAME=\"AlmaLinux 9.4 (a stand-in)\"\n" >/etc/os-release'
     mkdir -p "$LAB_DIR/base"
     console "$1" 'find /usr -xdev -type f \( -perm /6000 -o -name ping \) | tar -cT- 2>/dev/null' | tar -xpC "$LAB_DIR/base" --numeric-owner
     rpm_package "$1" base 1 "$LAB_DIR/base"

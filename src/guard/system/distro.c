@@ -9,14 +9,13 @@
 
 #define DEBIAN_FAMILY                                                                       \
 	.packages = PACKAGES_DEB, .ssh_service = "ssh.service", .ssh_socket = "ssh.socket", \
-	.pam_account = "/etc/pam.d/common-account", .shell_rc = "/etc/bash.bashrc",         \
-	.crontabs = "/var/spool/cron/crontabs", .reboot_flag = "/run/reboot-required"
+	.pam_account = "/etc/pam.d/common-account", .crontabs = "/var/spool/cron/crontabs", \
+	.reboot_flag = "/run/reboot-required"
 
 /* The stacks that all logins share belong to authselect there. */
-#define RHEL_9_FAMILY                                                                             \
-	.oldest = "9", .too_new = "10", .packages = PACKAGES_RPM, .ssh_service = "sshd.service",  \
-	.ssh_socket = "sshd.socket", .pam_account = "/etc/pam.d/sshd", .shell_rc = "/etc/bashrc", \
-	.crontabs = "/var/spool/cron"
+#define RHEL_9_FAMILY                                                                            \
+	.oldest = "9", .too_new = "10", .packages = PACKAGES_RPM, .ssh_service = "sshd.service", \
+	.ssh_socket = "sshd.socket", .pam_account = "/etc/pam.d/sshd", .crontabs = "/var/spool/cron"
 
 static const struct distro distros[] = {
 	{ .id = "debian", .oldest = "12", DEBIAN_FAMILY },

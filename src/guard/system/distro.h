@@ -15,7 +15,6 @@ struct distro {
 	const char *ssh_service;
 	const char *ssh_socket;
 	const char *pam_account; /* an account stack that the agent's logins pass, and that we may edit */
-	const char *shell_rc;	 /* what every bash reads, also for ssh BOX COMMAND */
 	const char *crontabs;
 	const char *reboot_flag; /* or NULL */
 };

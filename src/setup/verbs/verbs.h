@@ -28,4 +28,5 @@ extern const struct verb verb_create;
 extern const struct verb verb_link;
 extern const struct verb verb_snapshot;
 extern const struct verb verb_rebuild;
+extern const struct verb verb_renew;
 extern const struct verb verb_destroy;
