@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Unsaved work: what counts, that rescue brings it back harmless, and that reset does not lose it.
+# lab: once
 # shellcheck disable=SC2016,SC2154 # the box's shell expands what is quoted; bats sets stderr
 load helpers
 load workday

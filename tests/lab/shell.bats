@@ -64,6 +64,18 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
     eventually gone 'sleep 602'
 }
 
+@test "on a terminal, a secret is asked for without echo, and a job's output stays text" {
+    local id
+    id=$(agentbox run box10 --detach -- printf '\033[2Jwiped\n' </dev/null)
+    terminal new-session -d -s asked sh -c '"$0" secret add box10 typed --plain; "$0" jobs box10 "$1"; sleep 600' \
+        "$AGENTBOX" "$id"
+    eventually shows asked 'Secret for typed'
+    types asked typed-in-key
+    eventually shows asked 'x1b.2Jwiped'
+    run ! shows asked typed-in-key
+    [[ $(as_agent 10 cat /var/lib/agentbox/secrets/typed) == typed-in-key ]]
+}
+
 @test "ssh-config lets ssh and rsync work by name, and edits ~/.ssh/config only when asked" {
     local before
     before=$(<"$LAB_HOME/.ssh/config")

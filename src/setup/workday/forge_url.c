@@ -86,7 +86,7 @@ char *forge_key_page(const struct forge_url *url)
 	for (size_t i = 0; i < ARRAY_SIZE(forges); i++)
 		if (text_equal(url->host.name, forges[i].ssh_host))
 			return xasprintf("https://%s/%s/%s", forges[i].web_host, url->path, forges[i].page);
-	return xasprintf("the deploy keys of %s at %s", url->path, url->host.name);
+	return xasprintf("%s, in the settings of %s", url->host.name, url->path);
 }
 
 char *forge_known_as(const struct egress_entry *host)
