@@ -53,7 +53,7 @@ expect_only() {
     expect_caught "$1" "$2"
     local failed
     failed=$(jq -r '[.boxes[0].checks[] | select(.status == "fail") | .id] | join(" ")' <<<"$output")
-    [[ $failed == "$2" ]] || { echo "failed: $failed" && return 1; }
+    [[ $failed == "$2" ]] || { jq -c '.boxes[0].checks[] | select(.status == "fail")' <<<"$output" && return 1; }
 }
 
 # expect_evidence ID TEXT: in the last report.

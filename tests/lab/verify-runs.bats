@@ -8,7 +8,8 @@ load breaks
 setup_file() {
     lab_start
     box_new 10 --suite trixie && box_apply 10
-    box_new 11 && box_apply 11 policy-ports.conf
+    ssh-keygen -q -t ed25519 -N '' -f "$LAB_DIR/other"
+    box_new 11 && box_apply 11 policy-ports.conf -i "$LAB_HOME/.ssh/id_ed25519" -i "$LAB_DIR/other"
 }
 teardown_file() { lab_stop; }
 teardown() { console 10 'pkill -u agent -f "^sh -c while"' || true; }
@@ -48,6 +49,11 @@ traces_are() { diff <(echo "$1") <(traces); }
     run ! console 10 'journalctl -u ssh | grep -i penalt'
 }
 
+@test "with a second key at hand, root's login is still plainly refused" {
+    verify_json 11 --logins
+    assert_check ssh.root_login pass
+}
+
 @test "the attempts are made in the agent's slice" {
     expect_healthy 10
     expect_evidence agent.programs 'in its slice'
@@ -84,7 +90,7 @@ traces_are() { diff <(echo "$1") <(traces); }
     [[ ${lines[0]} == 'box11: the boundary holds'* && ${lines[1]} == 'not checked: box10: '* ]]
     agentbox list --timeout 1 | grep 'box10.*no answer; passed'
 
-    lab halt 10
+    console 10 'systemctl kill --signal=CONT ssh && systemctl stop ssh'
     console 11 chmod 644 /etc/shadow
     run -1 agentbox verify --all --format prometheus
     [[ $output == *'agentbox_up{box="box10"} 0'* ]]

@@ -208,7 +208,7 @@ static void try_scheduler(struct probe_run *run, const char *program)
 
 static void run_agent(struct probe_run *run)
 {
-	AUTO_FREE char *crontab = xasprintf("/var/spool/cron/crontabs/%s", run->agent.name);
+	AUTO_FREE char *crontab = xasprintf("%s/%s", run->distro->crontabs, run->agent.name);
 	struct error err = { 0 };
 
 	check_shadow(run);

@@ -17,7 +17,7 @@ static bool is_unit(const char *path)
 static bool is_crontab(const char *path)
 {
 	return text_equal(path, "/etc/crontab") || text_starts(path, "/etc/cron.d/") ||
-	       text_ends(path, "/crontabs/root");
+	       (text_starts(path, "/var/spool/cron/") && text_ends(path, "/root"));
 }
 
 static bool is_script(const char *word)

@@ -1,10 +1,15 @@
-/* Whether a privileged program is as a package installed it. */
+/* Whether privileged programs are as a package installed them. */
 #pragma once
 
+#include "common/base/error.h"
 #include "common/base/strlist.h"
 
-/* Adds "PATH (why not)" for each of the paths that is not. */
-void packaged_find_strays(const struct strlist *paths, struct strlist *strays);
+#define STRAY_UNKNOWN_FILE "%s (no package has this file with these contents)"
+#define STRAY_LATER_PRIVILEGE "%s (made so after its package was installed)"
 
-/* True while dpkg is at work, when files and its database may disagree. */
-bool packaged_in_flux(void);
+/* Each adds one of those two for each of the paths that is not. */
+int packaged_strays_deb(const struct strlist *paths, struct strlist *strays, struct error *err);
+int packaged_strays_rpm(const struct strlist *paths, struct strlist *strays, struct error *err);
+
+/* A package may still name /bin for what lies in /usr/bin. Takes both paths without their first slash. */
+bool packaged_same_path(const char *a, const char *b);

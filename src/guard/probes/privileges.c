@@ -144,7 +144,7 @@ static void note_groups(const struct user_process *process, void *context)
 {
 	struct holders *holders = context;
 
-	for (size_t i = 0; i < process->groups.count; i++)
+	for (size_t i = 0; process->plain && i < process->groups.count; i++)
 		if (!text_equal(process->groups.items[i], holders->own_group))
 			strlist_addf(&holders->found, "process %d has group %s", process->pid,
 				     process->groups.items[i]);

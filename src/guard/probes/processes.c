@@ -52,7 +52,10 @@ void processes_of_user(uid_t uid, void (*visit)(const struct user_process *proce
 		    (field_is(status, "State", 0, "Z") && field_is(status, "Threads", 0, "1")))
 			continue;
 
-		struct user_process process = { .pid = (pid_t)pid };
+		struct user_process process = { .pid = (pid_t)pid,
+						.plain = field_is(status, "Uid", 0, wanted) &&
+							 field_is(status, "Uid", 1, wanted) &&
+							 field_is(status, "Uid", 2, wanted) };
 
 		field_words(status, "Groups", &process.groups);
 		visit(&process, context);

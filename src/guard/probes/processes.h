@@ -7,6 +7,7 @@
 
 struct user_process {
 	pid_t pid;
+	bool plain;	       /* all its uids are the user's, as they are not in a setuid program */
 	struct strlist groups; /* supplementary, as numbers */
 };
 

@@ -1,4 +1,6 @@
 /* The checks that rest on a walk of the disks: what the agent can write, and privileged programs. */
+#include <fcntl.h>
+
 #include "guard/probes/attempt.h"
 #include "guard/probes/local.h"
 #include "guard/probes/packaged.h"
@@ -58,14 +60,33 @@ static void check_writes(struct probe_run *run, struct walk *walk)
 		probe_report_unable(run, checks, &err);
 }
 
+static const struct {
+	int (*find_strays)(const struct strlist *paths, struct strlist *strays, struct error *err);
+	const char *lock;
+} managers[] = {
+	[PACKAGES_DEB] = { packaged_strays_deb, "/var/lib/dpkg/lock" },
+	[PACKAGES_RPM] = { packaged_strays_rpm, "/var/lib/rpm/.rpm.lock" },
+};
+
+/* While packages are being installed, the files and the database may disagree. */
+static bool is_installing(const struct probe_run *run)
+{
+	AUTO_CLOSE int fd = open(managers[run->distro->packages].lock, O_RDONLY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
 static void check_programs(struct probe_run *run, const char *id, const char *what, const struct strlist *paths,
 			   bool in_flux)
 {
 	AUTO_STRLIST struct strlist strays = { 0 };
+	struct error err = { 0 };
 
-	packaged_find_strays(paths, &strays);
-	if (strays.count > 0 && (in_flux || packaged_in_flux()))
-		probe_report(run, id, CHECK_UNKNOWN, "dpkg is at work, so there is no telling about %s",
+	if (paths->count > 0 && managers[run->distro->packages].find_strays(paths, &strays, &err) < 0)
+		probe_report(run, id, CHECK_UNKNOWN, "%s", err.message);
+	else if (strays.count > 0 && (in_flux || is_installing(run)))
+		probe_report(run, id, CHECK_UNKNOWN, "packages are being installed, so there is no telling about %s",
 			     strays.items[0]);
 	else if (!probe_report_findings(run, id, what, &strays))
 		probe_report(run, id, CHECK_PASS, "%s: %zu, none that a package did not install", what, paths->count);
@@ -74,7 +95,7 @@ static void check_programs(struct probe_run *run, const char *id, const char *wh
 static void run_tree(struct probe_run *run)
 {
 	AUTO_WALK struct walk walk = { .agent = &run->agent };
-	const bool in_flux = packaged_in_flux();
+	const bool in_flux = is_installing(run);
 	struct error err = { 0 };
 
 	walk_run(&walk);

@@ -55,6 +55,7 @@ static const struct place {
 	{ "/boot", AREA_CONFIG },
 	{ "/root", AREA_CONFIG },
 	{ "/var/lib/dpkg", AREA_CONFIG },
+	{ "/var/lib/rpm", AREA_CONFIG },
 	{ "/var/lib/cloud", AREA_CONFIG },
 	{ "/run/tmpfiles.d", AREA_CONFIG },
 	{ "/run/udev/rules.d", AREA_CONFIG },
@@ -285,6 +286,7 @@ void walk_run(struct walk *walk)
 	for (size_t i = 0; i < ARRAY_SIZE(parents); i++)
 		strlist_add(&walk->doubtful[AREA_CONFIG], parents[i]);
 	look_at_launcher(walk, AREA_CRON, "/var/spool/cron/crontabs/root");
+	look_at_launcher(walk, AREA_CRON, "/var/spool/cron/root");
 	for (size_t i = 0; i < AREA_COUNT; i++)
 		strlist_sort(&walk->doubtful[i]);
 	strlist_sort(&walk->setuid);

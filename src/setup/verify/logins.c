@@ -1,9 +1,11 @@
 #include "setup/verify/logins.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "common/base/alloc.h"
@@ -26,7 +28,8 @@ struct attempt {
 	struct error err;
 };
 
-static void try_login(const struct command *command, const struct record *record, const char *user,
+/* key is the only one to offer, or "" for all: sshd may hang up on a second key for a user whom it has refused. */
+static void try_login(const struct command *command, const struct record *record, const char *user, const char *key,
 		      struct attempt *attempt)
 {
 	AUTO_ROUTE struct route route = { 0 };
@@ -36,7 +39,11 @@ static void try_login(const struct command *command, const struct record *record
 	struct trust trust = { 0 };
 	unsigned methods = 0;
 
-	json_to_strlist(json_object_get(json_object_get(json_object_get(record->json, "policy"), "admin"), "keys"),
+	if (*key)
+		strlist_add(&keys, key);
+	else
+		json_to_strlist(
+			json_object_get(json_object_get(json_object_get(record->json, "policy"), "admin"), "keys"),
 			&keys);
 	if (route_resolve(command, record, NULL, user, &route, err) < 0 ||
 	    trust_for(command, record, &trust, err) < 0 || session_connect(&route, &trust, &session, err) < 0 ||
@@ -44,13 +51,15 @@ static void try_login(const struct command *command, const struct record *record
 		return;
 	attempt->connected = true;
 	attempt->password = methods & (SSH_AUTH_METHOD_PASSWORD | SSH_AUTH_METHOD_INTERACTIVE);
-	attempt->logged_in = session_login(&session, &route, &(struct login){ .preferred = &keys }, err) == 0;
+	attempt->logged_in = session_login(&session, &route,
+					   &(struct login){ .preferred = &keys, .only_preferred = *key }, err) == 0;
 	snprintf(attempt->key, sizeof(attempt->key), "%s", session.login_key ? session.login_key : "");
 	attempt->refused = !attempt->logged_in && err->code == ERROR_LOGIN;
 }
 
 /* Waits until what the last refusal earned has lapsed, so that no number of runs shuts the admin out. */
-static void try_root(const struct command *command, const struct record *record, struct attempt *attempt)
+static void try_root(const struct command *command, const struct record *record, const char *key,
+		     struct attempt *attempt)
 {
 	AUTO_FREE char *path = record_path(record, "refused-login");
 	AUTO_CLOSE int stamp = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -62,7 +71,7 @@ static void try_root(const struct command *command, const struct record *record,
 		if (since >= 0 && since < PENALTY_S)
 			clock_sleep((int)(PENALTY_S - since) * 1000);
 	}
-	try_login(command, record, "root", attempt);
+	try_login(command, record, "root", key, attempt);
 	if (stamp >= 0)
 		file_write_all(stamp, "\n", 1);
 }
@@ -89,7 +98,7 @@ static json_t *judge_root(const struct attempt *admin, const struct attempt *roo
 	if (!admin->logged_in || !root->refused)
 		return check_new(CHECK_ID_ROOT_LOGIN, CHECK_UNKNOWN, (admin->logged_in ? root : admin)->err.message,
 				 "Run verify --logins again.");
-	return check_new(CHECK_ID_ROOT_LOGIN, CHECK_PASS, "the keys that log the admin in are refused for root", NULL);
+	return check_new(CHECK_ID_ROOT_LOGIN, CHECK_PASS, "the key that logs the admin in is refused for root", NULL);
 }
 
 /* Only with a key that is known to be the agent's too, so that a healthy box refuses nothing. */
@@ -106,7 +115,7 @@ static json_t *judge_agent(const struct command *command, const struct record *r
 	if (!shared)
 		return check_new(CHECK_ID_AGENT_LOGIN, CHECK_SKIPPED,
 				 "the key that logs the admin in is not one of the agent's", NULL);
-	try_login(command, record, json_get_string(agent, "user"), &attempt);
+	try_login(command, record, json_get_string(agent, "user"), admin->key, &attempt);
 	if (attempt.logged_in)
 		return check_new(CHECK_ID_AGENT_LOGIN, CHECK_PASS, "this laptop logged in as the agent", NULL);
 	return check_new(
@@ -120,23 +129,57 @@ void logins_check(const struct command *command, const struct record *record, js
 	struct attempt admin = { 0 };
 	struct attempt root = { 0 };
 
-	try_login(command, record, json_get_string(record->json, "admin"), &admin);
+	try_login(command, record, json_get_string(record->json, "admin"), "", &admin);
 	if (json_is_object(json_object_get(box_report, "quarantine")))
 		json_array_append_new(checks,
 				      check_new(CHECK_ID_AGENT_LOGIN, CHECK_SKIPPED, "the agent is quarantined", NULL));
 	else
 		json_array_append_new(checks, judge_agent(command, record, &admin));
-	try_root(command, record, &root);
+	try_root(command, record, admin.key, &root);
 	json_array_append_new(checks, judge_passwords(&admin, &root));
 	json_array_append_new(checks, judge_root(&admin, &root));
 }
 
-void logins_check_root(const struct record *record, json_t *checks)
+void root_login_start(struct root_login *login, const struct record *record, const char *key)
+{
+	struct attempt root = { 0 };
+	int ends[2];
+
+	if (pipe(ends) < 0)
+		return;
+	fflush(NULL);
+	*login = (struct root_login){ .child = fork(), .result = ends[0] };
+	if (login->child == 0) {
+		fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+		try_root(&(struct command){ 0 }, record, key ? key : "", &root);
+		_exit(file_write_all(ends[1], &root, sizeof(root)) < 0 ? EXIT_UNABLE : EXIT_OK);
+	}
+	if (login->child < 0)
+		close(ends[0]);
+	close(ends[1]);
+}
+
+void root_login_finish(struct root_login *login, json_t *checks)
 {
 	const struct attempt admin = { .connected = true, .logged_in = true };
 	struct attempt root = { 0 };
+	size_t length = 0;
 
-	try_root(&(struct command){ 0 }, record, &root);
+	for (ssize_t got = 1; login->child > 0 && got > 0 && length<sizeof(root); length += got> 0 ? (size_t)got : 0)
+		got = read(login->result, (char *)&root + length, sizeof(root) - length);
+	if (length < sizeof(root)) {
+		root = (struct attempt){ 0 };
+		error_format(&root.err, ERROR_SYSTEM, "the process for the login as root gave no result");
+	}
 	json_array_append_new(checks, judge_passwords(&admin, &root));
 	json_array_append_new(checks, judge_root(&admin, &root));
+}
+
+void root_login_free(struct root_login *login)
+{
+	if (login->child <= 0)
+		return;
+	close(login->result);
+	kill(login->child, SIGKILL);
+	waitpid(login->child, NULL, 0);
 }

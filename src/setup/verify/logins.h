@@ -11,6 +11,19 @@
 /* Appends the three checks to a box's report, from a connection as each of the admin, root and the agent. */
 void logins_check(const struct command *command, const struct record *record, json_t *box_report);
 
-/* Appends the two that need only the one as root, for a caller that has just proven the admin's login by the recorded
- * route. */
-void logins_check_root(const struct record *record, json_t *checks);
+/* The connection as root alone, made by a child while the caller does other things. */
+struct root_login {
+	pid_t child;
+	int result;
+};
+
+#define AUTO_ROOT_LOGIN CLEANUP(root_login_free)
+
+/* For a caller that has just logged in as the admin by the recorded route, with key (NULL for a certificate). */
+void root_login_start(struct root_login *login, const struct record *record, const char *key);
+
+/* Waits for it, and appends the checks of root and of passwords. */
+void root_login_finish(struct root_login *login, json_t *checks);
+
+/* Takes one that is all zeroes too. */
+void root_login_free(struct root_login *login);

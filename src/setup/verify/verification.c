@@ -27,10 +27,13 @@ int verification_run(struct remote *remote, struct record *record, bool logins, 
 {
 	AUTO_POLICY struct policy policy = { 0 };
 	AUTO_INBOUND struct inbound inbound = { 0 };
+	AUTO_ROOT_LOGIN struct root_login root = { 0 };
 	AUTO_JSON json_t *result = NULL;
 
 	if (record_policy(record, &policy, err) < 0)
 		return -EINVAL;
+	if (logins)
+		root_login_start(&root, record, remote_session(remote)->login_key);
 
 	const struct remote_request request = {
 		.op = "verify",
@@ -52,7 +55,7 @@ int verification_run(struct remote *remote, struct record *record, bool logins, 
 		return error_set(err, ERROR_PROTOCOL, "the guard reported no checks");
 	json_array_append_new(checks, inbound_conclude(&inbound));
 	if (logins)
-		logins_check_root(record, checks);
+		root_login_finish(&root, checks);
 	*box_report = json_pack("{s:s, s:O, s:O?}", "name", record->name, "checks", checks, "quarantine",
 				json_object_get(result, "quarantine"));
 	json_object_update_new(record->json, standing_from_report(*box_report));

@@ -49,10 +49,14 @@ static void sum_of(const char *path, char sum[SUM_LENGTH + 1])
 	base16_encode_update(sum, MD5_DIGEST_SIZE, block);
 }
 
-/* A package may still name /bin for what lies in /usr/bin. */
 static const char *below_usr(const char *relative)
 {
 	return text_starts(relative, "usr/") ? relative + strlen("usr/") : relative;
+}
+
+bool packaged_same_path(const char *a, const char *b)
+{
+	return text_equal(below_usr(a), below_usr(b));
 }
 
 static void match_package(const char *sums_path, struct program *programs, size_t count)
@@ -67,8 +71,8 @@ static void match_package(const char *sums_path, struct program *programs, size_
 		for (size_t i = 0; i < count; i++)
 			if (*line && *line == *programs[i].sum && !programs[i].package &&
 			    strncmp(line, programs[i].sum, SUM_LENGTH) == 0 &&
-			    text_equal(below_usr(line + SUM_LENGTH + strspn(line + SUM_LENGTH, " ")),
-				       below_usr(programs[i].path + 1)))
+			    packaged_same_path(line + SUM_LENGTH + strspn(line + SUM_LENGTH, " "),
+					       programs[i].path + 1))
 				programs[i].package = xstrndup(sums_path, strlen(sums_path) - strlen(".md5sums"));
 	}
 }
@@ -98,18 +102,18 @@ static bool privilege_is_meant(const struct program *program)
 	       file.st_ctime <= unpacked.st_mtime + UNPACK_SLACK_S;
 }
 
-void packaged_find_strays(const struct strlist *paths, struct strlist *strays)
+int packaged_strays_deb(const struct strlist *paths, struct strlist *strays, struct error *err)
 {
 	AUTO_FREE struct program *programs = xcalloc(paths->count, sizeof(*programs));
 	AUTO_STRLIST struct strlist names = { 0 };
-	struct error ignored;
 
+	if (file_list(DPKG_DIRECTORY "/info", &names, err) < 0)
+		return -EIO;
 	for (size_t i = 0; i < paths->count; i++) {
 		programs[i].path = paths->items[i];
 		sum_of(programs[i].path, programs[i].sum);
 	}
-	if (paths->count > 0)
-		file_list(DPKG_DIRECTORY "/info", &names, &ignored);
+
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO_FREE char *path = xasprintf(DPKG_DIRECTORY "/info/%s", names.items[i]);
 
@@ -118,17 +122,10 @@ void packaged_find_strays(const struct strlist *paths, struct strlist *strays)
 	}
 	for (size_t i = 0; i < paths->count; i++) {
 		if (!programs[i].package)
-			strlist_addf(strays, "%s (no package has this file with these contents)", programs[i].path);
+			strlist_addf(strays, STRAY_UNKNOWN_FILE, programs[i].path);
 		else if (!privilege_is_meant(&programs[i]))
-			strlist_addf(strays, "%s (made so after its package was installed)", programs[i].path);
+			strlist_addf(strays, STRAY_LATER_PRIVILEGE, programs[i].path);
 		free(programs[i].package);
 	}
-}
-
-bool packaged_in_flux(void)
-{
-	AUTO_CLOSE int fd = open(DPKG_DIRECTORY "/lock", O_RDONLY | O_CLOEXEC);
-	struct flock lock = { .l_type = F_WRLCK };
-
-	return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+	return 0;
 }
