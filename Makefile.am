@@ -70,10 +70,9 @@ fuzz_%: tests/fuzz/fuzz_%.c $(noinst_LIBRARIES)
 
 CLEANFILES = embedded_policies.c embedded_templates.c $(guard_DATA) fuzz_*
 
-man1_MANS = $(wildcard $(srcdir)/man/*.1)
-man5_MANS = $(wildcard $(srcdir)/man/*.5)
+dist_man_MANS = man/agentbox-setup.1 man/agentbox-policy.5
 doc_DATA = $(wildcard $(srcdir)/README.md) LICENSE
-EXTRA_DIST += $(man1_MANS) $(man5_MANS) $(doc_DATA)
+EXTRA_DIST += $(doc_DATA)
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md)
 

@@ -64,7 +64,7 @@ main_job() {
 }
 
 @test "the Debian package passes lintian and runs from /usr" {
-    in_clone DEB_BUILD_OPTIONS=nocheck scripts/deb
+    in_clone DEB_BUILD_OPTIONS=nocheck scripts/deb --enable-werror
     dpkg-deb -x "$CLONE"/build/deb/agentbox_*.deb package
     # Each command on the laptop has mounts of its own, so this machine's /usr stays as it is.
     # shellcheck disable=SC2016
