@@ -42,6 +42,8 @@ caught() {
 
 @test "breaks gate.listed_name: the gate has lost its list" {
     edit_list '.allow = []'
+    # It reads a changed file without being asked, as it must after a run that died.
+    eventually agent_run 10 sh -c 'dig allowed.example | grep -q NXDOMAIN'
     caught gate.listed_name
     expect_repaired 10
 }
