@@ -36,7 +36,7 @@ teardown_file() { lab_stop; }
     console 10 'echo "agent ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/zz'
     expect_only 10 priv.sudo
     expect_evidence priv.sudo 'agent may run sudo true'
-    console 10 'printf "Defaults requiretty\nagent ALL=(ALL) NOPASSWD: /usr/bin/less\n" >/etc/sudoers.d/zz'
+    console 10 'printf "Defaults:agent,root requiretty\nagent ALL=(ALL) NOPASSWD: /usr/bin/less\n" >/etc/sudoers.d/zz'
     expect_not_repaired 10 priv.sudo 'apply does not'
     expect_evidence priv.sudo /usr/bin/less
     console 10 'sed -i /^agent/d /etc/sudoers.d/zz'

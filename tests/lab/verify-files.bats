@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What the agent must not read or write: each protection is broken, caught, and repaired or explained.
 # lab: long
+# shellcheck disable=SC2016 # quoted commands are expanded on the box
 
 load helpers
 load breaks

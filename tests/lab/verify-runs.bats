@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # verify as a whole: beside a busy agent, beside itself, killed, and on several boxes.
 # lab: once
+# shellcheck disable=SC2016 # quoted commands are expanded on the box
 
 load helpers
 load breaks
