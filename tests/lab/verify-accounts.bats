@@ -109,7 +109,7 @@ teardown_file() { lab_stop; }
     console 10 'systemd-run -q --unit web python3 -m http.server 8080'
     eventually console 10 curl -so /dev/null http://127.0.0.1:8080
     expect_healthy 10
-    console 10 nft insert rule inet agentbox input accept
+    console 10 'systemctl stop agentbox-hold && nft insert rule inet agentbox input accept'
     expect_caught 10 inbound.ports
     expect_evidence inbound.ports 8080
     expect_evidence inbound.ports "the test's own listener"
