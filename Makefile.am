@@ -27,12 +27,11 @@ noinst_LIBRARIES += libsetup.a
 bin_PROGRAMS = agentbox-setup
 endif
 agentbox_setup_SOURCES = src/setup/main.c
-agentbox_setup_LDFLAGS = $(AM_LDFLAGS) -Wl,--whole-archive,libsetup.a,libcommon.a,--no-whole-archive
 agentbox_setup_LDADD = libsetup.a libcommon.a $(SETUP_LIBS) $(COMMON_LIBS)
 
 noinst_PROGRAMS = agentbox-guard
 agentbox_guard_SOURCES = src/guard/main.c
-agentbox_guard_LDFLAGS = $(HARDENING_LDFLAGS) $(GUARD_LDFLAGS) -Wl,--whole-archive,libguard.a,libcommon.a,--no-whole-archive
+agentbox_guard_LDFLAGS = $(HARDENING_LDFLAGS) $(GUARD_LDFLAGS)
 agentbox_guard_LDADD = libguard.a libcommon.a $(GUARD_LIBS) $(COMMON_LIBS)
 
 # The guard as it is uploaded. It is data on the laptop.

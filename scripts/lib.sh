@@ -85,6 +85,7 @@ unpack() {
         rm -rf "$directory.part"
         mkdir -p "$DEPS"
         mmdebstrap --quiet --mode=chrootless --variant=extract --architectures="$2" --include="${*:3}" \
+            --aptopt='Acquire::Retries "5"' \
             --skip=check/chrootless,check/qemu --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
             "$1" "$directory.part" ${LAB_MIRROR:+"$LAB_MIRROR"} >&2
         mv "$directory.part" "$directory"

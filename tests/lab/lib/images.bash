@@ -29,10 +29,16 @@ cached() {
     echo "$directory"
 }
 
+# bootstrap SUITE DIRECTORY OPTION...: mmdebstrap, a second time if the mirror failed it.
+bootstrap() {
+    local command=(mmdebstrap --quiet --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "${@:3}" "$1" "$2"
+        ${LAB_MIRROR:+"$LAB_MIRROR"})
+    "${command[@]}" || { rm -rf --one-file-system "$2" && "${command[@]}"; }
+}
+
 make_image() {
     echo "lab: building an image of Debian $2"
-    mmdebstrap --quiet --variant=apt --dpkgopt=force-unsafe-io --include="${image_packages[*]}" \
-        --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "$2" "$1" ${LAB_MIRROR:+"$LAB_MIRROR"}
+    bootstrap "$2" "$1" --variant=apt --dpkgopt=force-unsafe-io --include="${image_packages[*]}"
 }
 
 image_of() { cached "$images/$1-$(digest_of "${image_packages[@]}")" make_image "$1"; }
