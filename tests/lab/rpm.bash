@@ -25,7 +25,7 @@ rpm_package() {
     mkdir -p "$top"
     printf '%s\n' "Name: $2" "Version: $3" 'Release: 1' 'Summary: a test' 'License: MIT' 'BuildArch: noarch' 'AutoReq: no' \
         %description %install "cp -a $tree/. %{buildroot}" %files >"$top/spec"
-    find "$tree" ! -type d -printf '/%P\n' | sed 's|^/etc/|%config(noreplace) &|' >>"$top/spec"
+    find "$tree" ! -type d -printf '/%P\n' | sed 's|^/etc/|%config(noreplace) &|; s|^/usr/bin/ping$|%caps(cap_net_raw=ep) &|' >>"$top/spec"
     rpmbuild --quiet -bb -D "_topdir $top" -D "_dbpath $top/db" -D '__os_install_post %{nil}' -D '_build_id_links none' \
         -D '_binaries_in_noarch_packages_terminate_build 0' "$top/spec" >/dev/null
     console "$1" "cat >/srv/rpms/$2-$3-1.noarch.rpm" <"$top/RPMS/noarch/$2-$3-1.noarch.rpm"
