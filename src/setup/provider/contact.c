@@ -73,6 +73,7 @@ int contact_await(struct hosting *hosting, const struct contact *contact, struct
 	if (hosting_start(hosting, err) < 0 ||
 	    route_resolve(contact->command, hosting->record, NULL, contact->user, &route, err) < 0)
 		return -EIO;
+	output_progress("%s: connecting to %s port %u", hosting->record->name, route.host, route.port);
 	while (attempt(hosting, contact, &route, remote, err) < 0) {
 		const bool refused = err->code == ERROR_LOGIN || err->code == ERROR_HOST_KEY;
 		struct error late;

@@ -51,7 +51,11 @@ static bool kvm_is_usable(void)
 	return strstr(buffer_text(&cpus), " vmx ") || strstr(buffer_text(&cpus), " svm ");
 }
 
-static void add_block_device(struct strlist *argv, const char *name, const char *device, json_t *description)
+/*
+ * NVMe is built into Debian's cloud kernel, so an image needs no initrd to find its root or the seed,
+ * which under emulation saves many seconds.
+ */
+static void add_block_device(struct strlist *argv, const char *name, int order, json_t *description)
 {
 	AUTO_JSON json_t *node = description;
 
@@ -59,7 +63,7 @@ static void add_block_device(struct strlist *argv, const char *name, const char 
 	strlist_add(argv, "-blockdev");
 	strlist_adopt(argv, json_dumps(node, JSON_COMPACT));
 	strlist_add(argv, "-device");
-	strlist_addf(argv, "%s,drive=%s,serial=%s", device, name, name);
+	strlist_addf(argv, "nvme,drive=%s,serial=%s,bootindex=%d", name, name, order);
 }
 
 static void add_disks(struct strlist *argv, const char *directory)
@@ -67,12 +71,11 @@ static void add_disks(struct strlist *argv, const char *directory)
 	AUTO_FREE char *disk = xasprintf("%s/" QEMU_DISK, directory);
 	AUTO_FREE char *seed = xasprintf("%s/" QEMU_SEED, directory);
 
-	/* Debian's cloud kernel can boot from NVMe without an initrd, which under emulation saves many seconds. */
-	add_block_device(argv, "disk", "nvme,bootindex=0",
+	add_block_device(argv, "disk", 0,
 			 json_pack("{s:s, s:s, s:{s:s, s:o}}", "driver", "qcow2", "discard", "unmap", "file", "driver",
 				   "file", "filename", json_text(disk)));
 	if (file_exists(seed))
-		add_block_device(argv, "seed", "virtio-blk-pci",
+		add_block_device(argv, "seed", 1,
 				 json_pack("{s:s, s:o, s:s, s:b}", "driver", "vvfat", "dir", json_text(seed), "label",
 					   "CIDATA", "read-only", true));
 }
