@@ -65,7 +65,6 @@ static void explain_by_itself(const struct explainer *explainer, struct change *
 {
 	const struct policy *policy = explainer->drift->policy;
 	AUTO_FREE char *name = bare_name(change);
-	AUTO_FREE char *list = xasprintf("/var/lib/dpkg/info/%s.list", name);
 	AUTO_FREE char *mark = xasprintf("package:%s", name);
 
 	if (is_gone(change))
@@ -76,7 +75,7 @@ static void explain_by_itself(const struct explainer *explainer, struct change *
 		return;
 	if (strlist_has(&policy->system.packages, name) || strlist_has(&policy->system.extra_packages, name)) {
 		change_attribute(change, true, "the policy lists it");
-	} else if (managed_has(explainer->managed, list) || managed_has(explainer->managed, mark)) {
+	} else if (managed_has(explainer->managed, mark)) {
 		change_attribute(change, true, "a step installed it");
 	}
 }
