@@ -71,6 +71,7 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
 
     agentbox quarantine box10 --reason 'odd traffic'
     before=$(ticks)
+    console 10 systemctl daemon-reload
     run ! as_agent 10 true
     seen_clear
     run ! console 10 setpriv --reuid agent --regid agent --clear-groups curl -sS -m 10 https://allowed.example
