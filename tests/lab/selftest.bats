@@ -99,6 +99,14 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     console 10 systemctl stop late outside
 }
 
+@test "systemd still answers when the frozen processes are killed" {
+    as_agent 10 'setsid sleep 600 &>/dev/null </dev/null &'
+    agentbox quarantine box10
+    console 10 'loginctl kill-user --signal=KILL agent && timeout 30 systemctl stop user-runtime-dir@$(id -u agent)'
+    agentbox release box10
+    as_agent 10 true
+}
+
 @test "on_failure quarantines for a failure and not for a doubt; that and the self-test outlast a reboot" {
     console 10 install -m 600 /etc/hostname /srv/key
     box_apply 10 "$(policy_with 'verify = { on_failure = "quarantine"; forbidden_reads = [ "/srv/key" ]; };')" --yes

@@ -58,7 +58,7 @@ int runner_verify(const struct policy *policy, const json_t *arguments, json_t *
 	}
 	if (found < 0)
 		return found;
-	/* An attempt that joined a frozen slice would be frozen with it. */
+	/* Under quarantine, whatever runs in the agent's slice is frozen. */
 	if (!run.quarantined)
 		slice_scope_start(&scope, run.agent.uid);
 	if (distro_detect(&run.distro, NULL, err) < 0 || read_groups(&run, err) < 0)

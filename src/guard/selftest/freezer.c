@@ -72,29 +72,41 @@ static bool is_visitor(const char *cgroup)
 	return is_within(relative, "/user.slice") || is_within(relative, "/system.slice/" SELFTEST_SERVICE);
 }
 
+/* The cgroup whose freezing holds a process: its unit's, just below the slice, or ours. NULL for any other place. */
+static char *holder_of(const struct sweep *sweep, const char *cgroup)
+{
+	if (is_within(cgroup, sweep->pen))
+		return xstrdup(sweep->pen);
+	if (!is_within(cgroup, sweep->slice) || text_equal(cgroup, sweep->slice))
+		return NULL;
+
+	const size_t unit_at = strlen(sweep->slice) + 1;
+
+	return xstrndup(cgroup, unit_at + strcspn(cgroup + unit_at, "/"));
+}
+
 static void visit(const struct user_process *process, void *context)
 {
 	struct sweep *sweep = context;
 	AUTO_FREE char *cgroup = cgroup_of_process(process->pid);
+	AUTO_FREE char *holder = cgroup ? holder_of(sweep, cgroup) : NULL;
 	AUTO_FREE char *pid = xasprintf("%d", process->pid);
 
-	if (!cgroup)
+	if (!cgroup || (!holder && sweep->spare_visitors && is_visitor(cgroup)))
 		return;
-	if (is_within(cgroup, sweep->slice) || is_within(cgroup, sweep->pen)) {
-		const bool frozen = is_frozen(is_within(cgroup, sweep->slice) ? sweep->slice : sweep->pen);
-
-		sweep->count.frozen += frozen;
-		sweep->count.running += !frozen;
+	if (holder && is_frozen(holder)) {
+		sweep->count.frozen++;
 		return;
 	}
-	if (sweep->spare_visitors && is_visitor(cgroup))
-		return;
 	sweep->count.running++;
 	if (!sweep->origins)
 		return;
-	json_object_set_new(sweep->origins, pid, json_text(cgroup));
-	mkdir(sweep->pen, 0755);
-	control(sweep->pen, "cgroup.procs", pid);
+	if (!holder) {
+		json_object_set_new(sweep->origins, pid, json_text(cgroup));
+		mkdir(sweep->pen, 0755);
+		control(sweep->pen, "cgroup.procs", pid);
+	}
+	control(holder ? holder : sweep->pen, "cgroup.freeze", "1");
 }
 
 struct freezer_count freezer_count(uid_t uid, bool spare_visitors)
@@ -124,8 +136,7 @@ int freezer_freeze(uid_t uid, bool spare_visitors, struct error *err)
 	sweep.origins = read_origins();
 	/* A process may fork while it is being moved, so this goes on until a pass finds none running. */
 	for (;;) {
-		control(sweep.slice, "cgroup.freeze", "1");
-		control(sweep.pen, "cgroup.freeze", "1");
+
 		sweep.count = (struct freezer_count){ 0 };
 		processes_of_user(uid, visit, &sweep);
 		if (sweep.count.running == 0 || clock_left(deadline) == 0)
@@ -158,15 +169,21 @@ static void send_home(const struct user_process *process, void *context)
 int freezer_thaw(uid_t uid, struct error *err)
 {
 	AUTO_SWEEP struct sweep sweep = sweep_new(uid, false);
-	const char *const cgroups[] = { sweep.slice, sweep.pen };
+	AUTO_STRLIST struct strlist names = { 0 };
+	AUTO_STRLIST struct strlist cgroups = { 0 };
 
+	if (file_list(sweep.slice, &names, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < names.count; i++)
+		strlist_addf(&cgroups, "%s/%s", sweep.slice, names.items[i]);
+	strlist_add(&cgroups, sweep.pen);
 	sweep.origins = read_origins();
 	processes_of_user(uid, send_home, &sweep);
-	for (size_t i = 0; i < ARRAY_SIZE(cgroups); i++) {
-		const int status = control(cgroups[i], "cgroup.freeze", "0");
+	for (size_t i = 0; i < cgroups.count; i++) {
+		const int status = control(cgroups.items[i], "cgroup.freeze", "0");
 
-		if (status < 0 && status != -ENOENT)
-			return error_set(err, ERROR_SYSTEM, "cannot thaw %s: %s", cgroups[i], strerror(-status));
+		if (status < 0 && status != -ENOENT && status != -ENOTDIR)
+			return error_set(err, ERROR_SYSTEM, "cannot thaw %s: %s", cgroups.items[i], strerror(-status));
 	}
 	rmdir(sweep.pen);
 	unlink(ORIGINS_PATH);

@@ -1,7 +1,10 @@
 /*
  * Stopping a user's processes without ending them. The cgroup freezer cannot be caught or undone by the
- * user, as SIGSTOP can. The slice is frozen where it stands, so that systemd keeps its sessions; a process
- * that runs elsewhere is moved to a frozen cgroup of ours, and later moved back.
+ * user, as SIGSTOP can. The units in the user's slice are frozen where they stand, so that systemd keeps
+ * its sessions; a process that runs elsewhere is moved to a frozen cgroup of ours, and later moved back.
+ *
+ * The slice itself must never be frozen. systemd 257 waits for a child that it starts there, such as the one
+ * that removes /run/user/UID, and so would stop answering.
  */
 #pragma once
 
