@@ -65,6 +65,8 @@ static int on_step(void *context, json_t *item, UNUSED struct error *err)
 		keep_step(progress->converge->steps, item);
 	output_detail("%s: %s: %s", progress->record->name, json_get_string(item, "id"),
 		      json_get_string(item, "status"));
+	if (progress->converge->after_step && !text_equal(json_get_string(item, "status"), "failed"))
+		progress->converge->after_step(progress->converge->context, json_get_string(item, "id"));
 	return 0;
 }
 

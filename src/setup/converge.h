@@ -9,7 +9,10 @@ struct converge {
 	const char *const *only; /* step ids, or NULL for all */
 	bool dry;
 	json_t *steps; /* an array that gets {"id","status","changes","notes"} for each; may be NULL */
-	bool armed;    /* set if the box waits for a commit */
+	/* Called with each step's id as it ends; may be NULL. */
+	void (*after_step)(void *context, const char *id);
+	void *context;
+	bool armed; /* set if the box waits for a commit */
 	bool reboot_due;
 };
 

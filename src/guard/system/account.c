@@ -69,7 +69,7 @@ bool account_owns_home(const struct account *account)
 	return text_equal(account->home, usual) || stat(account->home, &status) < 0 || status.st_uid == account->uid;
 }
 
-int account_find(const char *name, struct account *account, struct error *err)
+static int ask_getent(const char *name, struct account *account, struct error *err)
 {
 	AUTO_PROCESS_RESULT struct process_result result = { 0 };
 
@@ -81,6 +81,25 @@ int account_find(const char *name, struct account *account, struct error *err)
 	}
 	if (result.status != 0 || !account_parse(buffer_text(&result.output), account))
 		return error_set(err, ERROR_SYSTEM, "getent gave no usable answer for the user %s", name);
+	return 0;
+}
+
+/* Step after step asks for the agent, so the last answer is kept for as long as /etc/passwd stays the same. */
+int account_find(const char *name, struct account *account, struct error *err)
+{
+	static struct account last;
+	static struct stat when;
+	struct stat now = { 0 };
+
+	if (stat("/etc/passwd", &now) < 0 || now.st_ino != when.st_ino || now.st_ctim.tv_sec != when.st_ctim.tv_sec ||
+	    now.st_ctim.tv_nsec != when.st_ctim.tv_nsec || !text_equal(last.name, name)) {
+		const int status = ask_getent(name, &last, err);
+
+		if (status < 0)
+			return status;
+		when = now;
+	}
+	*account = last;
 	return 0;
 }
 

@@ -4,18 +4,12 @@
 #include <sys/wait.h>
 
 #include "common/base/alloc.h"
-#include "common/base/clock.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/policy/public_key.h"
 #include "setup/output.h"
 #include "setup/prompt.h"
 #include "setup/ssh/destination.h"
-#include "setup/ssh/elevate.h"
-#include "setup/ssh/known_hosts.h"
-
-/* sshd refuses connections for a moment after a reload. */
-enum { PROOF_RETRY_MS = 5000, PROOF_PAUSE_MS = 10 };
 
 void access_free(struct access *access)
 {
@@ -210,37 +204,5 @@ int access_inspect(const struct apply_job *job, struct access *access, struct po
 		return -EINVAL;
 	}
 	json_object_set_new(job->record->json, "system", json_textf("%.100s", json_get_string(facts, "system")));
-	return 0;
-}
-
-static int prove_once(const struct route *route, const char *pin, const struct strlist *keys, bool closed,
-		      struct error *err)
-{
-	AUTO_SESSION struct session session = { 0 };
-	AUTO_ELEVATED struct elevated shell = { 0 };
-	unsigned methods = 0;
-
-	if (session_connect(route, &(struct trust){ .pin = pin }, &session, err) < 0 ||
-	    (closed && session_methods(&session, &methods, err) < 0))
-		return -EIO;
-	/* The old daemon may have taken this connection just before it read its configuration again. */
-	if (closed && methods != SSH_AUTH_METHOD_PUBLICKEY)
-		return error_set(err, ERROR_CONNECT, "sshd still offers other ways to log in than keys");
-	if (session_login(&session, route, &(struct login){ .preferred = keys }, err) < 0)
-		return -EIO;
-	return elevated_start(&session, ":", false, &shell, err);
-}
-
-int access_prove(const struct access *access, const struct policy *policy, bool closed, struct error *err)
-{
-	const int64_t deadline = clock_ms() + PROOF_RETRY_MS;
-
-	for (int pause = PROOF_PAUSE_MS; prove_once(&access->route, access->pin, &policy->admin.keys, closed, err) < 0;
-	     pause *= 2) {
-		/* A refused login is never repeated: sshd would shut our address out. */
-		if (err->code != ERROR_CONNECT || clock_left(deadline) == 0)
-			return error_wrap(err, "a new login as %s does not work", policy->admin.user);
-		clock_sleep(pause);
-	}
 	return 0;
 }

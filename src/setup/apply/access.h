@@ -1,4 +1,4 @@
-/* Getting into a box for an apply, and proving that the owner still can. */
+/* Getting into a box for an apply, and choosing who gets in afterwards. */
 #pragma once
 
 #include "setup/apply/apply.h"
@@ -20,6 +20,3 @@ int access_open(const struct apply_job *job, struct access *access, struct error
 
 /* Refuses an unsupported box, sets the pin, and fills in the policy's admin and login keys. */
 int access_inspect(const struct apply_job *job, struct access *access, struct policy *policy, struct error *err);
-
-/* A new connection and login as the admin, with a key and sudo. Once closed, only keys may be on offer. */
-int access_prove(const struct access *access, const struct policy *policy, bool closed, struct error *err);

@@ -8,7 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/report/check.h"
-#include "setup/apply/access.h"
+#include "setup/apply/proof.h"
 #include "setup/apply/summary.h"
 #include "setup/baseline/baseline.h"
 #include "setup/converge.h"
@@ -23,6 +23,7 @@ struct apply {
 	const struct apply_job *job;
 	struct record *record;
 	struct access access;
+	struct proof proof;
 	struct policy recorded; /* with the overlay; all zeroes for a new box */
 	struct policy wanted;	/* as the record will keep it: without the overlay */
 	json_t *report;
@@ -30,6 +31,7 @@ struct apply {
 
 static void apply_free(struct apply *apply)
 {
+	proof_cancel(&apply->proof);
 	access_free(&apply->access);
 	policy_free(&apply->recorded);
 	policy_free(&apply->wanted);
@@ -89,6 +91,15 @@ static int show_widenings(const struct apply *apply, struct error *err)
 	return 0;
 }
 
+/* A new admin is proven as soon as it exists, beside the steps that follow. None of them closes anything. */
+static void after_step(void *context, const char *id)
+{
+	struct apply *apply = context;
+
+	if (text_equal(id, "admin.user") && !apply->job->dry && !apply->access.as_admin && apply->proof.child == 0)
+		proof_begin(&apply->proof, &apply->access, &apply->wanted);
+}
+
 /* Returns 1 if the box then waits for a commit. */
 static int run_phase(struct apply *apply, const char *phase, struct error *err)
 {
@@ -96,7 +107,9 @@ static int run_phase(struct apply *apply, const char *phase, struct error *err)
 	struct converge converge = { .policy = &policy,
 				     .phase = phase,
 				     .dry = apply->job->dry,
-				     .steps = json_ensure_array(apply->report, "steps") };
+				     .steps = json_ensure_array(apply->report, "steps"),
+				     .after_step = after_step,
+				     .context = apply };
 
 	if (in_force(apply, &policy, err) < 0 || converge_run(apply->access.remote, apply->record, &converge, err) < 0)
 		return -EIO;
@@ -136,22 +149,25 @@ static int prepare(struct apply *apply, struct error *err)
 	return gained > 0 ? run_phase(apply, "prepare", err) : gained;
 }
 
-/* From here on the route is the admin's. A fresh login by the admin that nothing followed is its own proof. */
-static int prove_admin(struct apply *apply, struct error *err)
+static int route_as_admin(struct apply *apply, struct error *err)
 {
 	const struct apply_job *job = apply->job;
-	struct access *access = &apply->access;
+	const char *admin = apply->wanted.admin.user;
 
-	if (access->as_admin && summary_count_changed(apply->report) == 0)
+	if (text_equal(apply->access.route.user, admin))
 		return 0;
-	if (!text_equal(access->route.user, apply->wanted.admin.user)) {
-		route_free(&access->route);
-		if (route_resolve(job->command, job->record, job->destination, apply->wanted.admin.user, &access->route,
-				  err) < 0)
-			return -EINVAL;
-	}
+	route_free(&apply->access.route);
+	return route_resolve(job->command, job->record, job->destination, admin, &apply->access.route, err);
+}
+
+/* A fresh login by the admin that no change followed is its own proof. */
+static int prove_admin(struct apply *apply, struct error *err)
+{
+	if (apply->access.as_admin && summary_count_changed(apply->report) == 0)
+		return 0;
 	output_progress("%s: proving a login as %s", apply->record->name, apply->wanted.admin.user);
-	if (access_prove(access, &apply->wanted, false, err) == 0)
+	if ((apply->proof.child ? proof_finish(&apply->proof, err)
+				: proof_make(&apply->access, &apply->wanted, false, err)) == 0)
 		return 0;
 	error_append(err, "Nothing was closed");
 	return -EIO;
@@ -192,7 +208,7 @@ static int close_doors(struct apply *apply, struct error *err)
 	if (armed <= 0)
 		return armed;
 	output_progress("%s: closed root, passwords and inbound ports; proving a login again", apply->record->name);
-	if (access_prove(&apply->access, &apply->wanted, true, err) == 0)
+	if (proof_make(&apply->access, &apply->wanted, true, err) == 0)
 		return commit(apply, true, err);
 	error_append(err, commit(apply, false, &second) == 0
 				  ? "The changes to SSH and the inbound ports were taken back"
@@ -229,8 +245,8 @@ static int change_box(struct apply *apply, struct error *err)
 {
 	struct error ignored;
 
-	if (prepare(apply, err) == 0 && prove_admin(apply, err) == 0 && record_access(apply, err) == 0 &&
-	    close_doors(apply, err) == 0 && verify_and_record(apply, err) == 0)
+	if (route_as_admin(apply, err) == 0 && prepare(apply, err) == 0 && prove_admin(apply, err) == 0 &&
+	    record_access(apply, err) == 0 && close_doors(apply, err) == 0 && verify_and_record(apply, err) == 0)
 		return (int)checks_exit_status(json_object_get(apply->report, "checks"));
 	/* What the steps wrote so far is still ours to explain. */
 	if (json_object_get(apply->record->json, "admin"))
