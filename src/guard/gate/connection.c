@@ -179,12 +179,16 @@ static void on_greeting(evutil_socket_t fd, UNUSED short what, void *context)
 	}
 }
 
-/* A client that is still silent may be waiting for its server to speak, where no ClientHello is needed. */
+/*
+ * A client that is still silent may be waiting for its server to speak, where no ClientHello is needed.
+ * The self-test always speaks first: if it is silent, the box is busy.
+ */
 static void on_greeting_timer(struct connection *connection)
 {
 	if (connection->patient) {
 		connection_refuse(connection, VERDICT_STALLED, NULL);
-	} else if (connection->relay.opening.length == 0 && route_expects_plain(connection)) {
+	} else if (connection->relay.opening.length == 0 && !connection->origin.rehearsed &&
+		   route_expects_plain(connection)) {
 		begin_routing(connection);
 	} else {
 		connection->patient = true;

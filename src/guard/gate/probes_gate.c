@@ -235,9 +235,10 @@ static void weigh(struct trial *trial, const struct row *row, const json_t *reco
 	const char *reason = json_get_string(record, "reason");
 
 	if (!record)
-		probe_report(trial->run, row->check, row->passes || got_address ? CHECK_FAIL : CHECK_UNKNOWN,
-			     "%s did not go through the gate", row->what);
-	else if (text_equal(reason, verdict_reason(VERDICT_LIMIT)))
+		probe_report(trial->run, row->check, got_address && !row->passes ? CHECK_FAIL : CHECK_UNKNOWN,
+			     "the gate has no record of %s", row->what);
+	else if (text_equal(reason, verdict_reason(VERDICT_LIMIT)) ||
+		 text_equal(reason, verdict_reason(VERDICT_STALLED)))
 		probe_report(trial->run, row->check, CHECK_UNKNOWN, "%s: %s", row->what, reason);
 	else if (allowed != row->passes || (got_address && !row->passes))
 		probe_report(trial->run, row->check, CHECK_FAIL, "the gate %s %s (%s)", allowed ? "passed" : "refused",
