@@ -12,7 +12,7 @@
 
 static void fill_randomly(uint64_t *seed, char *bytes, size_t size)
 {
-	static const char tricky[] = "\\x41'\"!$` \n\t\033\xc2\x9b\xe2\x80\xae\xc3\xa9\xf0\x9f\x98\x80\xed\xa0";
+	static const char tricky[] = "\\x41'\"!$` \n\t\033\xc2\x9b\xe2\x80\x8b\xc3\xa9\xf0\x9f\x98\x80\xed\xa0";
 	const size_t length = unit_random(seed, (uint32_t)size);
 
 	for (size_t i = 0; i < length; i++) {

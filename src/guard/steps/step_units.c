@@ -55,16 +55,16 @@ int step_units_changed(struct step_run *run, struct error *err)
 int step_unit(struct step_run *run, const char *name, const char *const *variables, const char *wanted_by,
 	      struct error *err)
 {
-	AUTO_FREE char *path = xasprintf(UNIT_DIRECTORY "/%s", name);
-	const int written = step_template(run, path, name, variables, 0644, err);
+	AUTO_FREE char *unit = xasprintf(UNIT_DIRECTORY "/%s", name);
+	const int written = step_template(run, unit, name, variables, 0644, err);
 
 	if (written < 0 || (written > 0 && owe(run, RELOAD, err) < 0))
 		return -EIO;
 	if (!wanted_by)
 		return written;
 
-	AUTO_FREE char *link = enabling_link(name, wanted_by);
-	const int linked = step_link(run, link, path, err);
+	AUTO_FREE char *wanted = enabling_link(name, wanted_by);
+	const int linked = step_link(run, wanted, unit, err);
 
 	return linked < 0 ? linked : written || linked;
 }
