@@ -70,8 +70,7 @@ fuzz_%: tests/fuzz/fuzz_%.c $(noinst_LIBRARIES)
 CLEANFILES = embedded_policies.c embedded_templates.c $(guard_DATA) fuzz_*
 
 dist_man_MANS = man/agentbox-setup.1 man/agentbox-policy.5
-doc_DATA = $(wildcard $(srcdir)/README.md) LICENSE
-EXTRA_DIST += $(doc_DATA)
+dist_doc_DATA = README.md LICENSE
 pagesdir = $(docdir)/docs
 pages_DATA = $(wildcard $(srcdir)/docs/*.md)
 
