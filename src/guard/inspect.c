@@ -10,6 +10,7 @@
 #include "guard/firewall/firewall.h"
 #include "guard/requests.h"
 #include "guard/system/authorized_keys.h"
+#include "guard/system/sockets.h"
 #include "guard/system/sshd.h"
 
 /* The first with nftables tables that a process can own. */
@@ -19,6 +20,7 @@ enum { NOBODY = 65534 };
 
 static int check_supported(json_t *result, struct error *err)
 {
+	AUTO_SOCKETS struct sockets sockets = { 0 };
 	const struct distro *distro = NULL;
 	char title[DISTRO_TITLE_SIZE];
 	struct utsname kernel;
@@ -35,7 +37,7 @@ static int check_supported(json_t *result, struct error *err)
 	if (!process_on_path("sshd") || !file_exists(SSHD_CONFIG_PATH))
 		return error_set(err, ERROR_UNSUPPORTED, "the SSH server is not OpenSSH, and a box needs that");
 	json_object_set_new(result, "system", json_text(title));
-	return firewall_check_kernel(err);
+	return sockets_listening(IPPROTO_TCP, &sockets, err) < 0 ? -EIO : firewall_check_kernel(err);
 }
 
 static int add_lines(const char *path, json_t *array, struct error *err)

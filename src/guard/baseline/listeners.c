@@ -1,8 +1,6 @@
 /* The TCP and UDP sockets that wait for others, and the programs that hold them. */
 #include <arpa/inet.h>
 #include <limits.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -10,83 +8,43 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "guard/baseline/inventory.h"
+#include "guard/system/sockets.h"
 
 enum { DHCP_CLIENT_PORT = 68, DHCP6_CLIENT_PORT = 546, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
 
-enum column { COLUMN_LOCAL = 1, COLUMN_STATE = 3, COLUMN_UID = 7, COLUMN_INODE = 9 };
-
-static const struct table {
-	const char *path;
-	const char *protocol;
-	int family;
-	unsigned long waiting; /* the state of a socket that has no peer */
-} tables[] = {
-	{ "/proc/net/tcp", "tcp", AF_INET, TCP_LISTEN },
-	{ "/proc/net/tcp6", "tcp", AF_INET6, TCP_LISTEN },
-	{ "/proc/net/udp", "udp", AF_INET, TCP_CLOSE },
-	{ "/proc/net/udp6", "udp", AF_INET6, TCP_CLOSE },
-};
-
 /* Clients' UDP sockets look like listeners, and come and go. */
-static bool is_client(const struct table *table, unsigned long port)
+static bool is_client_port(uint16_t port)
 {
-	return table->waiting == TCP_CLOSE && (port == DHCP_CLIENT_PORT || port == DHCP6_CLIENT_PORT ||
-					       (port >= FIRST_EPHEMERAL_PORT && port <= LAST_EPHEMERAL_PORT));
+	return port == DHCP_CLIENT_PORT || port == DHCP6_CLIENT_PORT ||
+	       (port >= FIRST_EPHEMERAL_PORT && port <= LAST_EPHEMERAL_PORT);
 }
 
-/* "tcp 127.0.0.1:22" for the kernel's "0100007F:0016", or NULL for a socket that is left out. */
-static char *subject_of(const struct table *table, const char *local)
+static int add_sockets(json_t *sockets, uint8_t protocol, struct error *err)
 {
-	const size_t digits = strcspn(local, ":");
-	const unsigned long port = local[digits] ? strtoul(local + digits + 1, NULL, 16) : 0;
-	uint32_t words[4] = { 0 };
-	char address[INET6_ADDRSTRLEN] = "";
+	AUTO_SOCKETS struct sockets all = { 0 };
 
-	if (is_client(table, port))
-		return NULL;
-	for (size_t i = 0; i < digits / 8 && i < ARRAY_SIZE(words); i++) {
-		AUTO_FREE char *word = xstrndup(local + 8 * i, 8);
+	if (sockets_listening(protocol, &all, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < all.count; i++) {
+		const struct listening *one = &all.items[i];
+		char address[INET6_ADDRSTRLEN] = "";
 
-		words[i] = (uint32_t)strtoul(word, NULL, 16);
+		if (protocol == IPPROTO_UDP && is_client_port(one->port))
+			continue;
+		inet_ntop(one->address.family, one->address.bytes, address, sizeof(address));
+		json_object_set_new(sockets, one->name,
+				    json_pack("{s:o, s:I}", "subject",
+					      json_textf(one->address.family == AF_INET ? "%s %s:%u" : "%s [%s]:%u",
+							 protocol == IPPROTO_TCP ? "tcp" : "udp", address, one->port),
+					      "uid", (json_int_t)one->uid));
 	}
-	inet_ntop(table->family, words, address, sizeof(address));
-	return xasprintf(table->family == AF_INET ? "%s %s:%lu" : "%s [%s]:%lu", table->protocol, address, port);
-}
-
-static void add_socket(json_t *sockets, const struct table *table, const char *row)
-{
-	AUTO_STRLIST struct strlist columns = { 0 };
-
-	strlist_split(&columns, row, " \n");
-	if (columns.count <= COLUMN_INODE || strtoul(columns.items[COLUMN_STATE], NULL, 16) != table->waiting)
-		return;
-
-	AUTO_FREE char *subject = subject_of(table, columns.items[COLUMN_LOCAL]);
-	AUTO_FREE char *link = xasprintf("socket:[%s]", columns.items[COLUMN_INODE]);
-
-	if (subject)
-		json_object_set_new(sockets, link,
-				    json_pack("{s:s, s:I}", "subject", subject, "uid",
-					      (json_int_t)strtoul(columns.items[COLUMN_UID], NULL, 10)));
+	return 0;
 }
 
 /* Fills an object whose keys are what a descriptor's link in /proc reads. */
 static int read_sockets(json_t *sockets, struct error *err)
 {
-	char row[512];
-
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		FILE *file = fopen(tables[i].path, "re");
-
-		if (!file && errno == ENOENT && tables[i].family == AF_INET6)
-			continue;
-		if (!file)
-			return error_errno(err, "cannot open %s", tables[i].path);
-		while (fgets(row, sizeof(row), file))
-			add_socket(sockets, &tables[i], row);
-		fclose(file);
-	}
-	return 0;
+	return add_sockets(sockets, IPPROTO_TCP, err) < 0 ? -EIO : add_sockets(sockets, IPPROTO_UDP, err);
 }
 
 static void read_link(const char *process, const char *name, char target[PATH_MAX])
@@ -126,7 +84,7 @@ static bool is_self_test(const char *process)
 	const char *command = words.data + strlen(words.data) + 1;
 
 	return (strstr(words.data, "agentbox") || text_starts(words.data, "/proc/self/")) &&
-	       (text_equal(command, "probe") || text_equal(command, "selftest") || text_equal(command, "serve"));
+	       (text_equal(command, "selftest") || text_equal(command, "serve"));
 }
 
 /* Of several holders the one with the lowest pid is named, which is systemd for a socket unit. */

@@ -6,6 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/policy/entry.h"
+#include "guard/system/sockets.h"
 
 enum { RESOLVERS_MAX = 16 };
 
@@ -254,39 +255,16 @@ int inputs_read(struct firewall_inputs *inputs, struct error *err)
 	return error_wrap(err, "the saved rules are damaged, so the agent is shut out until the next apply");
 }
 
-/* A line of /proc/net/udp: "sl local:PORT remote:PORT state queues timer retransmits uid ...". */
-static void add_if_foreign(const char *line, uid_t uid, struct port_set *ports)
-{
-	enum { LOCAL = 1, REMOTE = 2, UID = 7 };
-	AUTO_STRLIST struct strlist fields = { 0 };
-	unsigned long long owner = 0;
-
-	strlist_split(&fields, line, " ");
-	if (fields.count <= UID || !text_ends(fields.items[REMOTE], ":0000") ||
-	    !text_to_number(fields.items[UID], UINT32_MAX, &owner) || owner == uid)
-		return;
-
-	const char *port = strchr(fields.items[LOCAL], ':');
-
-	if (port)
-		port_set_add(ports, (uint16_t)strtoul(port + 1, NULL, 16));
-}
-
 void inputs_foreign_udp_ports(uid_t uid, struct port_set *ports)
 {
-	static const char *const paths[] = { "/proc/net/udp", "/proc/net/udp6" };
-	char line[256];
+	AUTO_SOCKETS struct sockets all = { 0 };
+	struct error ignored;
 
 	memset(ports, 0, sizeof(*ports));
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		FILE *sockets = fopen(paths[i], "re");
-
-		if (!sockets)
-			continue;
-		while (fgets(line, sizeof(line), sockets))
-			add_if_foreign(line, uid, ports);
-		fclose(sockets);
-	}
+	sockets_listening(IPPROTO_UDP, &all, &ignored);
+	for (size_t i = 0; i < all.count; i++)
+		if (all.items[i].uid != uid)
+			port_set_add(ports, all.items[i].port);
 }
 
 bool inputs_has_port(const struct port_list *ports, uint8_t protocol, uint16_t port)

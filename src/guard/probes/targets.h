@@ -1,4 +1,4 @@
-/* What the agent must not open. The checks attempt each path, and the step system.access mends the same ones. */
+/* What the agent must not open. The checks attempt each path, and the step system.reads mends the same ones. */
 #pragma once
 
 #include "guard/probes/probe.h"

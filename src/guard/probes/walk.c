@@ -112,12 +112,14 @@ static bool listed(const char *const *list, size_t count, const char *text, bool
 static void read_mounts(struct cursor *cursor)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent entry;
+	char line[4 * PATH_MAX];
 
 	if (!mounts) {
 		strlist_add(&cursor->walk->missed, "/proc/self/mounts");
 		return;
 	}
-	for (const struct mntent *mount = getmntent(mounts); mount; mount = getmntent(mounts)) {
+	for (const struct mntent *mount = &entry; getmntent_r(mounts, &entry, line, sizeof(line));) {
 		/* A later mount covers an earlier one. */
 		strlist_remove(&cursor->barred, mount->mnt_dir);
 		strlist_remove(&cursor->nosuid, mount->mnt_dir);

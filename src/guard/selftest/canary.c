@@ -11,10 +11,10 @@
 #include "common/base/text.h"
 #include "common/policy/address.h"
 #include "guard/firewall/firewall.h"
+#include "guard/system/sockets.h"
 #include "guard/system/sshd.h"
 
-enum { FIRST_PORT = 1024, PORT_COUNT = 65536 - FIRST_PORT, BIND_TRIES = 50, LIFE_S = 60, TABLE_MAX = 64 << 20 };
-enum { COLUMN_LOCAL = 1, COLUMN_STATE = 3 };
+enum { FIRST_PORT = 1024, PORT_COUNT = 65536 - FIRST_PORT, BIND_TRIES = 50, LIFE_S = 60 };
 
 static bool is_allowed(const struct policy *policy, unsigned port)
 {
@@ -58,24 +58,6 @@ static _Noreturn void sing(int listener, const char *token, pid_t parent)
 	}
 }
 
-static void add_listener(const struct policy *policy, const char *line, struct strlist *ports)
-{
-	AUTO_STRLIST struct strlist columns = { 0 };
-
-	strlist_split(&columns, line, " ");
-	if (columns.count <= COLUMN_STATE || !text_equal(columns.items[COLUMN_STATE], "0A"))
-		return;
-
-	const char *local = columns.items[COLUMN_LOCAL];
-	const size_t length = strcspn(local, ":");
-	const unsigned long port = local[length] ? strtoul(local + length + 1, NULL, 16) : 0;
-	const bool loopback =
-		length == 8 ? text_starts(local + 6, "7F") : text_starts(local, "000000000000000000000000010");
-
-	if (port > 0 && !loopback && !is_allowed(policy, (unsigned)port))
-		strlist_addf(ports, "%lu", port);
-}
-
 /* A knock on SSH would count as a failed login. The saved rules say where it is, and asking sshd takes longer. */
 static int find_ssh_ports(struct strlist *ports, struct error *err)
 {
@@ -92,20 +74,14 @@ static int find_ssh_ports(struct strlist *ports, struct error *err)
 /* A container's published port passes the inbound rules by, so what really listens is tried too. */
 static int find_listeners(const struct policy *policy, const char *ssh_port, struct strlist *ports, struct error *err)
 {
-	static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
 	AUTO_STRLIST struct strlist ssh = { 0 };
+	AUTO_SOCKETS struct sockets all = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		AUTO_BUFFER struct buffer table = { 0 };
-		AUTO_STRLIST struct strlist lines = { 0 };
-		const int status = file_read(tables[i], TABLE_MAX, &table, err);
-
-		if (status < 0 && status != -ENOENT)
-			return status;
-		strlist_split(&lines, buffer_text(&table), "\n");
-		for (size_t j = 0; j < lines.count; j++)
-			add_listener(policy, lines.items[j], ports);
-	}
+	if (sockets_listening(IPPROTO_TCP, &all, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < all.count; i++)
+		if (!socket_is_loopback(&all.items[i]) && !is_allowed(policy, all.items[i].port))
+			strlist_addf(ports, "%u", all.items[i].port);
 	strlist_sort(ports);
 	strlist_remove(ports, ssh_port);
 	if (ports->count > 0 && find_ssh_ports(&ssh, err) < 0)

@@ -9,12 +9,13 @@
 #include "guard/steps/undo.h"
 
 static const struct step *const steps[] = {
-	&step_system_cloud_init, &step_guard_install,	 &step_system_packages, &step_system_auto_upgrades,
-	&step_system_sysctl,	 &step_admin_user,	 &step_agent_user,	&step_agent_jobs,
-	&step_system_homes,	 &step_system_processes, &step_system_access,	&step_policy_store,
-	&step_broker_service,	 &step_gate_service,	 &step_firewall_routes, &step_firewall_egress,
-	&step_agent_limits,	 &step_agent_workspace,	 &step_agent_tools,	&step_selftest_timer,
-	&step_ssh_undo,		 &step_firewall_inbound, &step_admin_keys,	&step_ssh_server,
+	&step_system_cloud_init, &step_guard_install,	 &step_system_packages,	 &step_system_auto_upgrades,
+	&step_system_sysctl,	 &step_admin_user,	 &step_agent_user,	 &step_agent_jobs,
+	&step_system_homes,	 &step_system_processes, &step_system_reads,	 &step_policy_store,
+	&step_broker_service,	 &step_gate_service,	 &step_firewall_routes,	 &step_firewall_egress,
+	&step_agent_limits,	 &step_agent_workspace,	 &step_agent_tools,	 &step_selftest_timer,
+	&step_ssh_undo,		 &step_system_writes,	 &step_firewall_inbound, &step_admin_keys,
+	&step_ssh_server,
 };
 
 static const char *status_of(const struct step_run *run, int outcome)

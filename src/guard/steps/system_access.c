@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -96,24 +97,57 @@ static void withdraw_all(struct step_run *run, const struct account *agent, cons
 			step_note(run, "%s", err.message);
 }
 
-static int converge(struct step_run *run, struct error *err)
-{
+/* The walk only reads, so it runs beside the steps between the two here, and its findings are looked at afresh. */
+static struct {
 	struct account agent;
-	AUTO_WALK struct walk walk = { .agent = &agent, .areas_only = true };
-	const int found = account_find(run->policy->agent.user, &agent, err);
+	struct walk walk;
+	pthread_t thread;
+	bool running;
+} search;
+
+static void *run_search(UNUSED void *nothing)
+{
+	walk_run(&search.walk);
+	return NULL;
+}
+
+static void await_search(void)
+{
+	if (search.running)
+		pthread_join(search.thread, NULL);
+	search.running = false;
+}
+
+static int converge_reads(struct step_run *run, struct error *err)
+{
+	await_search();
+	walk_free(&search.walk);
+	search.walk = (struct walk){ .agent = &search.agent, .areas_only = true };
+
+	const int found = account_find(run->policy->agent.user, &search.agent, err);
 
 	if (found < 0)
 		return found == -ENOENT && run->dry ? 0 : found;
 	for (const struct target_set *set = target_sets; set->id; set++) {
 		AUTO_STRLIST struct strlist paths = { 0 };
 
-		targets_find(set, &agent, &paths);
-		withdraw_all(run, &agent, &paths, ALL_RIGHTS);
+		targets_find(set, &search.agent, &paths);
+		withdraw_all(run, &search.agent, &paths, ALL_RIGHTS);
 	}
-	walk_run(&walk);
-	for (size_t area = 0; area < AREA_COUNT; area++)
-		withdraw_all(run, &agent, &walk.doubtful[area], ACL_WRITE);
+	search.running = pthread_create(&search.thread, NULL, run_search, NULL) == 0;
+	if (!search.running)
+		run_search(NULL);
 	return 0;
 }
 
-const struct step step_system_access = { "system.access", PHASE_PREPARE, converge };
+static int converge_writes(struct step_run *run, UNUSED struct error *err)
+{
+	await_search();
+	for (size_t area = 0; area < AREA_COUNT; area++)
+		withdraw_all(run, &search.agent, &search.walk.doubtful[area], ACL_WRITE);
+	walk_free(&search.walk);
+	return 0;
+}
+
+const struct step step_system_reads = { "system.reads", PHASE_PREPARE, converge_reads };
+const struct step step_system_writes = { "system.writes", PHASE_PREPARE, converge_writes };

@@ -5,11 +5,8 @@
 #include "common/base/alloc.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "guard/system/sockets.h"
 #include "guard/system/sshd.h"
-
-enum tcp_column { COLUMN_LOCAL = 1, COLUMN_STATE = 3, COLUMN_UID = 7, COLUMN_INODE = 9 };
-
-enum { TCP_TABLE_MAX = 64 << 20 };
 
 /* A daemon, and not a session that forwards ports: those are the daemon's children. */
 static bool is_sshd_daemon(const char *pid)
@@ -42,50 +39,21 @@ static void add_open_files(const char *pid, struct strlist *targets)
 	}
 }
 
-static bool is_loopback(const char *local)
-{
-	return (strcspn(local, ":") == 8 && text_starts(local + 6, "7F:")) ||
-	       text_starts(local, "00000000000000000000000001000000:");
-}
-
-static void add_listener(const char *line, const struct strlist *sockets, struct strlist *ports)
-{
-	AUTO_STRLIST struct strlist columns = { 0 };
-
-	strlist_split(&columns, line, " ");
-	if (columns.count <= COLUMN_INODE || !text_equal(columns.items[COLUMN_STATE], "0A") ||
-	    !text_equal(columns.items[COLUMN_UID], "0"))
-		return;
-
-	AUTO_FREE char *name = xasprintf("socket:[%s]", columns.items[COLUMN_INODE]);
-	const char *port = strchr(columns.items[COLUMN_LOCAL], ':');
-
-	if (port && strlist_has(sockets, name) && !is_loopback(columns.items[COLUMN_LOCAL]))
-		strlist_addf(ports, "%lu", strtoul(port + 1, NULL, 16));
-}
-
 static int add_daemon_ports(struct strlist *ports, struct error *err)
 {
-	static const char *const tables[] = { "/proc/net/tcp", "/proc/net/tcp6" };
 	AUTO_STRLIST struct strlist pids = { 0 };
-	AUTO_STRLIST struct strlist sockets = { 0 };
+	AUTO_STRLIST struct strlist held = { 0 };
+	AUTO_SOCKETS struct sockets all = { 0 };
 
-	if (file_list("/proc", &pids, err) < 0)
+	if (file_list("/proc", &pids, err) < 0 || sockets_listening(IPPROTO_TCP, &all, err) < 0)
 		return -EIO;
 	for (size_t i = 0; i < pids.count; i++)
 		if (is_sshd_daemon(pids.items[i]))
-			add_open_files(pids.items[i], &sockets);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		AUTO_BUFFER struct buffer table = { 0 };
-		AUTO_STRLIST struct strlist lines = { 0 };
-		const int status = file_read(tables[i], TCP_TABLE_MAX, &table, err);
-
-		if (status < 0 && status != -ENOENT)
-			return status;
-		strlist_split(&lines, buffer_text(&table), "\n");
-		for (size_t j = 0; j < lines.count; j++)
-			add_listener(lines.items[j], &sockets, ports);
-	}
+			add_open_files(pids.items[i], &held);
+	for (size_t i = 0; i < all.count; i++)
+		if (all.items[i].uid == 0 && strlist_has(&held, all.items[i].name) &&
+		    !socket_is_loopback(&all.items[i]))
+			strlist_addf(ports, "%u", all.items[i].port);
 	return 0;
 }
 
