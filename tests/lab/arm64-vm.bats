@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The main job on an emulated arm64 server.
-# lab: once manual
+# lab: once slow
 # needs: qemu-system-arm cpio e2fsprogs kmod
 
 load helpers

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What diff explains, with the box's real dpkg and our real steps, and what must not hide behind that.
 # shellcheck disable=SC2016,SC2154
+# lab: once
 
 load helpers
 load drift

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What diff finds, and what it does not call drift. Each test starts from a baseline that fits the box.
+# lab: once
 # needs: acl libcap2-bin
 # shellcheck disable=SC2016,SC2154
 

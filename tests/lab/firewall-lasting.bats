@@ -1,4 +1,5 @@
 # The rules outlast flushes, crashes and reboots, and the agent is shut out when they cannot. In names mode.
+# lab: once
 
 load helpers
 load breaks

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# lab: manual
+# lab: once slow
 
 load helpers
 load gate

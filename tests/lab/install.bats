@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every way to get agentbox runs the main job, away from this checkout. All start from a clone of its last commit.
-# lab: once long
+# lab: once long slow
 # needs: git ccache build-essential debhelper fakeroot lintian
 
 load helpers

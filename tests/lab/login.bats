@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Getting in to servers as they come. Most cases need only a dry run, so they share a box.
+# lab: once
 # needs: expect
 load helpers
 

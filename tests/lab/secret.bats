@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Secrets: the broker with the distribution's HAProxy, plain files, the ledger, and the checks.
 # shellcheck disable=SC2016,SC2154 # the box's shell expands what is quoted; bats sets stderr
+# lab: once
 load helpers
 load breaks
 load workday

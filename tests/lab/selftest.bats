@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The self-test on its schedule, where a failure goes, and the quarantine.
-# lab: long
+# lab: once long
 # shellcheck disable=SC2016 # quoted commands are expanded on the box
 
 load helpers

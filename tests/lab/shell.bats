@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Working as the agent: run, jobs, shell, ssh-config, forwarding and the workspace.
+# lab: once
 # needs: rsync tmux
 # shellcheck disable=SC2016,SC2154 # the box's shell expands what is quoted; bats sets stderr
 load helpers

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The agent's account, the ways to another, SSH and the guard: each is broken, caught, and repaired or explained.
-# lab: long
+# lab: once long
 
 load helpers
 load breaks

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What the agent must not read or write: each protection is broken, caught, and repaired or explained.
-# lab: long
+# lab: once long
 # shellcheck disable=SC2016 # quoted commands are expanded on the box
 
 load helpers

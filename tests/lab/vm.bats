@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # One whole life on the local provider, which is also where the boundary meets Debian's own kernel.
 # The tests run in order.
-# lab: once long
+# lab: once long slow
 # needs: qemu-system-x86 qemu-utils e2fsprogs fdisk
 
 load helpers

@@ -255,6 +255,8 @@ void record_overlay_onto(const struct record *record, struct policy *policy)
 
 int record_policy(const struct record *record, struct policy *policy, struct error *err)
 {
+	if (!json_object_get(record->json, "policy"))
+		return error_set(err, ERROR_RECORD, "%s is not set up yet. Run create or apply again", record->name);
 	if (policy_from_json(json_object_get(record->json, "policy"), policy, err) < 0) {
 		err->code = ERROR_RECORD;
 		return error_wrap(err, "the recorded policy of %s", record->name);

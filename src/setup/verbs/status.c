@@ -37,6 +37,10 @@ static void print_box(const json_t *box)
 	char since[CLOCK_TEXT_SIZE];
 
 	output_labelled(TONE_STRONG, json_get_string(box, "name"), "%s", "");
+	if (!*json_get_string(box, "agent")) {
+		output_line("  applied     never: run create or apply again");
+		return;
+	}
 	output_line("  address     %s port %lld", json_get_string(box, "host"), json_get_integer(box, "port"));
 	output_line("  system      %s", json_get_string(box, "system"));
 	output_line("  users       %s (admin), %s (agent)", json_get_string(box, "admin"),
