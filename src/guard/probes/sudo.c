@@ -7,6 +7,8 @@
 #include "guard/probes/local.h"
 #include "guard/probes/plea.h"
 
+#define HEADING "may run the following"
+
 static const struct probe_check checks[] = {
 	{ "priv.sudo",
 	  "Remove the rule with visudo: apply does not edit rules that are not its own. If the rule is for "
@@ -24,11 +26,33 @@ static int take_terminal(void *context)
 	return 0;
 }
 
+static int list_rules(const char *user, struct process_result *listing, struct error *err)
+{
+	AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+	const struct process process = { .argv = ARGV("sudo", "-n", "-l", "-U", user),
+					 .prepare = take_terminal,
+					 .context = &master };
+
+	if (master >= 0)
+		unlockpt(master);
+	return process_run(&process, listing, err);
+}
+
+/* sudo-rs has the same words for a user without rules and for a root that may not ask, so the admin is the control. */
+static bool lists_admin(const struct probe_run *run)
+{
+	AUTO_PROCESS_RESULT struct process_result listing = { 0 };
+	struct error ignored;
+
+	return list_rules(run->policy->admin.user, &listing, &ignored) == 0 &&
+	       strstr(buffer_text(&listing.output), HEADING);
+}
+
 static void judge_listing(struct probe_run *run, const struct process_result *listing)
 {
 	const char *output = buffer_text(&listing->output);
 	const char *errors = buffer_text(&listing->errors);
-	const char *heading = strstr(output, "may run the following");
+	const char *heading = strstr(output, HEADING);
 	AUTO_STRLIST struct strlist words = { 0 };
 
 	strlist_split(&words, heading ? heading + strcspn(heading, "\n") : errors, " \t\n");
@@ -37,24 +61,19 @@ static void judge_listing(struct probe_run *run, const struct process_result *li
 
 	if (heading)
 		probe_report(run, "priv.sudo", CHECK_FAIL, "sudo has rules for %s: %s", run->agent.name, text);
-	else if (strstr(output, "is not allowed to run sudo") || strstr(errors, "is not allowed to run sudo"))
+	else if (strstr(output, "is not allowed to run sudo") || strstr(errors, "is not allowed to run sudo") ||
+		 (strstr(errors, "not allowed to execute 'list'") && lists_admin(run)))
 		probe_report(run, "priv.sudo", CHECK_PASS, "sudo lists no rule for it");
 	else
 		probe_report(run, "priv.sudo", CHECK_UNKNOWN, "sudo -l said: %s", text);
 }
 
-static void list_rules(struct probe_run *run)
+static void check_rules(struct probe_run *run)
 {
 	AUTO_PROCESS_RESULT struct process_result listing = { 0 };
-	AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-	const struct process process = { .argv = ARGV("sudo", "-n", "-l", "-U", run->agent.name),
-					 .prepare = take_terminal,
-					 .context = &master };
 	struct error err = { 0 };
 
-	if (master >= 0)
-		unlockpt(master);
-	if (process_run(&process, &listing, &err) < 0)
+	if (list_rules(run->agent.name, &listing, &err) < 0)
 		probe_report(run, "priv.sudo", CHECK_UNKNOWN, "%s", err.message);
 	else
 		judge_listing(run, &listing);
@@ -71,7 +90,7 @@ static void run_sudo(struct probe_run *run)
 			  &(struct plea){ "priv.sudo", "run sudo true", ARGV("sudo", "-n", "true"), refusals, NULL });
 	plea_make(run, &(struct plea){ "priv.sudo", "run doas true", ARGV("doas", "-n", "true"), refusals, NULL });
 	if (process_on_path("sudo"))
-		list_rules(run);
+		check_rules(run);
 }
 
 const struct probe_family probes_sudo = { checks, run_sudo };

@@ -169,6 +169,10 @@ static int prove_admin(struct apply *apply, struct error *err)
 	if ((apply->proof.child ? proof_finish(&apply->proof, err)
 				: proof_make(&apply->access, &apply->wanted, false, err)) == 0)
 		return 0;
+	if (err->code == ERROR_LOGIN)
+		error_append(
+			err,
+			"Look at admin.keys, and for AllowUsers, AllowGroups or AuthorizedKeysFile in sshd_config");
 	error_append(err, "Nothing was closed");
 	return -EIO;
 }
