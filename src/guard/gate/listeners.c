@@ -82,6 +82,9 @@ static int open_listener(struct gate *gate, const struct listener *listener, con
 	if (bind(fd, &endpoint.any, endpoint_size(&endpoint)) < 0 ||
 	    (listener->type == SOCK_STREAM && listen(fd, BACKLOG) < 0))
 		return error_errno(err, "cannot listen on port %d", listener->port);
+	/* A client's first bytes are acknowledged with their answer, which saves a packet. listen() resets this. */
+	if (listener->type == SOCK_STREAM)
+		socket_set(fd, SOL_TCP, TCP_QUICKACK, 0);
 	event_add(event_new(gate->base, take_fd(&fd), EV_READ | EV_PERSIST, listener->on_readable, gate), NULL);
 	return 0;
 }
