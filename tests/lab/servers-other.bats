@@ -19,6 +19,7 @@ teardown_file() { lab_stop; }
 }
 
 @test "sudo-rs and firewalld: apply works, and firewalld's rules survive and are reported" {
+    # shellcheck disable=SC2016
     console 10 'for p in sudo visudo; do ln -sf $p-rs /usr/bin/$p; rm -f /usr/sbin/$p; done'
     eventually console 10 firewall-cmd --state
     before=$(console 10 nft -s list table inet firewalld)
