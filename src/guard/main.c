@@ -1,6 +1,7 @@
 /* agentbox-guard: the part of agentbox that runs on the box. */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "common/base/json.h"
@@ -60,6 +61,8 @@ int main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : "";
 
+	/* Run from a descriptor, it would be known to ps and the journal by that number. */
+	prctl(PR_SET_NAME, "agentbox-guard");
 	json_setup();
 	settle_environment();
 	signal(SIGPIPE, SIG_IGN);

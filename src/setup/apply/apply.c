@@ -16,6 +16,8 @@
 #include "setup/policy/policy_file.h"
 #include "setup/ssh/known_hosts.h"
 #include "setup/ssh/openssh.h"
+#include "setup/verify/logins.h"
+#include "setup/verify/standing.h"
 #include "setup/verify/verification.h"
 #include "setup/workday/identity.h"
 
@@ -223,15 +225,17 @@ static int close_doors(struct apply *apply, struct error *err)
 static int verify_and_record(struct apply *apply, struct error *err)
 {
 	AUTO_JSON json_t *verified = NULL;
+	AUTO_ROOT_LOGIN struct root_login root = { 0 };
 	struct record *record = apply->record;
 	/* Refused logins earn penalties, so they are tried only once. */
 	const bool first = !json_object_get(record->json, "applied");
 	char now[CLOCK_TEXT_SIZE];
 
 	output_progress("%s: attempting what is forbidden", record->name);
-	if (verification_run(apply->access.remote, record, first, &verified, err) < 0)
+	if (first)
+		root_login_start(&root, record, remote_session(apply->access.remote)->login_key);
+	if (verification_run(apply->access.remote, record, &verified, err) < 0)
 		return -EIO;
-	json_object_update(apply->report, verified);
 
 	const bool kept = baseline_exists(record);
 
@@ -240,6 +244,11 @@ static int verify_and_record(struct apply *apply, struct error *err)
 		if (baseline_take(apply->access.remote, record, err) < 0)
 			return -EIO;
 	}
+	if (first) {
+		root_login_finish(&root, json_object_get(verified, "checks"));
+		json_object_update_new(record->json, standing_from_report(verified));
+	}
+	json_object_update(apply->report, verified);
 	json_object_set_new(apply->report, "baseline", json_string(kept ? "kept" : "recorded"));
 	json_object_set_new(record->json, "applied", json_string(clock_format(time(NULL), now)));
 	return record_save(record, err);

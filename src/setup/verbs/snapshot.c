@@ -25,7 +25,7 @@ static int insist_on_verify(struct hosting *hosting, struct remote *remote, stru
 	AUTO_JSON json_t *report = NULL;
 
 	output_progress("%s: attempting what is forbidden", hosting->record->name);
-	if (verification_run(remote, hosting->record, false, &report, err) < 0 || record_save(hosting->record, err) < 0)
+	if (verification_run(remote, hosting->record, &report, err) < 0 || record_save(hosting->record, err) < 0)
 		return -EIO;
 	if (json_is_object(json_object_get(report, "quarantine")))
 		return error_set(err, ERROR_REFUSED, "the agent is quarantined, and a snapshot would keep that");

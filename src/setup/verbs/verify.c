@@ -42,7 +42,7 @@ static int verify_box(const struct command *command, struct record *record, json
 
 	if (remote_open(command, record, &remote, err) < 0)
 		return -EIO;
-	if (verification_run(remote, record, false, report, err) < 0)
+	if (verification_run(remote, record, report, err) < 0)
 		return error_wrap(err, "%s", record->name);
 	if (command_flag(command, "--logins"))
 		logins_check(command, record, *report);

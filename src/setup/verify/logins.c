@@ -165,8 +165,13 @@ void root_login_finish(struct root_login *login, json_t *checks)
 	struct attempt root = { 0 };
 	size_t length = 0;
 
-	for (ssize_t got = 1; login->child > 0 && got > 0 && length<sizeof(root); length += got> 0 ? (size_t)got : 0)
-		got = read(login->result, (char *)&root + length, sizeof(root) - length);
+	while (login->child > 0 && length < sizeof(root)) {
+		const ssize_t got = read(login->result, (char *)&root + length, sizeof(root) - length);
+
+		if (got <= 0)
+			break;
+		length += (size_t)got;
+	}
 	if (length < sizeof(root)) {
 		root = (struct attempt){ 0 };
 		error_format(&root.err, ERROR_SYSTEM, "the process for the login as root gave no result");

@@ -3,7 +3,6 @@
 #include "common/report/summary.h"
 #include "setup/ssh/session.h"
 #include "setup/verify/inbound.h"
-#include "setup/verify/logins.h"
 #include "setup/verify/standing.h"
 
 enum { ANSWER_MAX = 2 << 20 };
@@ -23,17 +22,14 @@ static json_t *clean_checks(const json_t *sent)
 	return checks;
 }
 
-int verification_run(struct remote *remote, struct record *record, bool logins, json_t **box_report, struct error *err)
+int verification_run(struct remote *remote, struct record *record, json_t **box_report, struct error *err)
 {
 	AUTO_POLICY struct policy policy = { 0 };
 	AUTO_INBOUND struct inbound inbound = { 0 };
-	AUTO_ROOT_LOGIN struct root_login root = { 0 };
 	AUTO_JSON json_t *result = NULL;
 
 	if (record_policy(record, &policy, err) < 0)
 		return -EINVAL;
-	if (logins)
-		root_login_start(&root, record, remote_session(remote)->login_key);
 
 	const struct remote_request request = {
 		.op = "verify",
@@ -54,8 +50,6 @@ int verification_run(struct remote *remote, struct record *record, bool logins, 
 	if (json_array_size(checks) == 0)
 		return error_set(err, ERROR_PROTOCOL, "the guard reported no checks");
 	json_array_append_new(checks, inbound_conclude(&inbound));
-	if (logins)
-		root_login_finish(&root, checks);
 	*box_report = json_pack("{s:s, s:O, s:O?}", "name", record->name, "checks", checks, "quarantine",
 				json_object_get(result, "quarantine"));
 	json_object_update_new(record->json, standing_from_report(*box_report));

@@ -8,9 +8,9 @@
 /*
  * box_report becomes {"name","checks","quarantine"}; checks_exit_status() of its checks is the verdict.
  * It is noted in record->json too: the caller holds the record's lock and saves it. The record needs its
- * policy, guard, admin and route. logins also tries a login as root, by the recorded route.
+ * policy and guard.
  */
-int verification_run(struct remote *remote, struct record *record, bool logins, json_t **box_report, struct error *err);
+int verification_run(struct remote *remote, struct record *record, json_t **box_report, struct error *err);
 
 /* As text: a line for each area, with evidence and fix for what did not pass, or for all with --verbose. */
 void verification_print(const json_t *box_report);
