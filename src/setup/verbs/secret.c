@@ -178,9 +178,9 @@ static int list(const struct command *command, const struct box *box, struct err
 		output_report(true, json_pack("{s:O}", "secrets", entries));
 		return EXIT_OK;
 	}
-	output_line("%-20s %-10s %-6s %-23s %s", "NAME", "KIND", "ON BOX", "FINGERPRINT", "REVOKE AT");
+	output_line("%-20s %-10s %-6s %-50s %s", "NAME", "KIND", "ON BOX", "FINGERPRINT", "REVOKE AT");
 	json_array_foreach(entries, i, entry)
-		output_line("%-20s %-10s %-6s %-23s %s", json_get_string(entry, "name"), json_get_string(entry, "kind"),
+		output_line("%-20s %-10s %-6s %-50s %s", json_get_string(entry, "name"), json_get_string(entry, "kind"),
 			    ledger_is_on_box(entry) ? "yes" : "no", json_get_string(entry, "fingerprint"),
 			    json_get_string(entry, "revoke"));
 	return EXIT_OK;
