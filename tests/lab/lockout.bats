@@ -97,6 +97,29 @@ completes() {
     completes
 }
 
+@test "an edit that sshd has not read yet, and would die of, stops apply before the reload" {
+    for edit in 'ListenAddress 192.0.2.99' 'AddressFamily inet6' 'NoSuchSetting yes'; do
+        console 10 "echo $edit >/etc/ssh/sshd_config.d/unread.conf"
+        run -3 box_apply 10 policy-ports.conf
+        [[ $output == *"${edit% *}"*'Nothing was closed'* ]]
+        settled
+        console 10 systemctl is-active ssh
+        [[ $edit == NoSuch* ]] || as_root 10 true
+    done
+    console 10 'echo ListenAddress 192.0.2.10 >/etc/ssh/sshd_config.d/unread.conf'
+    completes
+}
+
+@test "the undo starts an sshd that has died" {
+    die_half_way
+    console 10 'mkdir /run/systemd/system/ssh.service.d
+        printf "[Service]\nRestart=no\n" >/run/systemd/system/ssh.service.d/once.conf; systemctl daemon-reload
+        systemctl kill --signal=KILL ssh'
+    eventually console 10 systemctl is-failed ssh
+    console 10 systemctl start agentbox-undo.service
+    eventually as_root 10 true
+}
+
 @test "uncommitted changes undo themselves at boot" {
     die_half_way
     box_reboot 10

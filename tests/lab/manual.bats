@@ -53,8 +53,13 @@ teardown_file() { lab_stop; }
     as_agent 10 test ! -e .left-behind
 }
 
-@test "a clone of the snapshot gets an identity of its own" {
+@test "a clone of the snapshot gets an identity of its own, also when sshd is at its start limit" {
     box_new 11 --from "$LAB_DIR/saved"
+    # One more start of either would be one too many.
+    # shellcheck disable=SC2016
+    console 11 'for unit in ssh systemd-journald; do mkdir -p /run/systemd/system/$unit.service.d
+        printf "[Unit]\nStartLimitIntervalSec=1h\nStartLimitBurst=1\n" >/run/systemd/system/$unit.service.d/limit.conf; done
+        systemctl daemon-reload; systemctl reset-failed ssh systemd-journald; systemctl restart ssh systemd-journald'
     agentbox apply ops@192.0.2.11 --name clone --policy "$LAB_SOURCE/policy.conf"
     agentbox renew clone
     run -1 cmp {"$LAB_DIR/saved/upper","$(box_root 11)"}/etc/machine-id

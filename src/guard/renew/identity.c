@@ -8,11 +8,13 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "guard/names.h"
-#include "guard/system/distro.h"
+#include "guard/system/sshd.h"
+#include "guard/system/unit.h"
 
 #define STAGE_DIRECTORY RUN_DIRECTORY "/host-keys"
 #define MACHINE_ID_PATH "/etc/machine-id"
 #define DBUS_ID_PATH "/var/lib/dbus/machine-id"
+#define JOURNAL_SERVICE "systemd-journald.service"
 
 static const struct {
 	const char *prefix; /* of a public key */
@@ -123,15 +125,16 @@ int identity_install(UNUSED struct request *request, struct error *err)
 	AUTO_STRLIST struct strlist paths = { 0 };
 	const struct distro *distro = NULL;
 
-	if (distro_detect(&distro, NULL, err) < 0 || list_host_keys(&paths, err) < 0 || renew_machine_id(err) < 0)
+	if (distro_detect(&distro, NULL, err) < 0 || sshd_check_reloadable(distro, err) < 0 ||
+	    list_host_keys(&paths, err) < 0 || renew_machine_id(err) < 0)
 		return -EIO;
 	for (size_t i = 0; i < paths.count; i++)
 		if (install_half(paths.items[i], i, "", 0600, err) < 0 ||
 		    install_half(paths.items[i], i, ".pub", 0644, err) < 0)
 			return -EIO;
-	if (file_remove_tree(STAGE_DIRECTORY, err) < 0)
+	if (file_remove_tree(STAGE_DIRECTORY, err) < 0 || sshd_restart(distro, true, err) < 0)
 		return -EIO;
 	/* The journal is filed under the machine id, and journalctl looks only under the present one. */
-	return process_call(ARGV("systemctl", "try-restart", distro->ssh_service, "systemd-journald.service"), NULL,
-			    err);
+	unit_forget_starts(JOURNAL_SERVICE);
+	return process_call(ARGV("systemctl", "try-restart", JOURNAL_SERVICE), NULL, err);
 }

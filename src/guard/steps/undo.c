@@ -60,6 +60,18 @@ static int too_late(struct error *err)
 			 "the changes to SSH were not committed in time and have undone themselves. Run apply again");
 }
 
+/* Both the change and its undo reload sshd, which brings in whatever else was edited since it last started. */
+static int start_timer(struct error *err)
+{
+	const struct distro *distro = NULL;
+
+	if (distro_detect(&distro, NULL, err) < 0 || sshd_check_reloadable(distro, err) < 0)
+		return -EIO;
+	if (process_call(ARGV("systemctl", "restart", TIMER), NULL, err) < 0)
+		return error_wrap(err, "cannot arm the undo");
+	return 0;
+}
+
 int undo_remember(const char *path, struct error *err)
 {
 	AUTO_CLOSE int lock = take_lock(err);
@@ -71,8 +83,8 @@ int undo_remember(const char *path, struct error *err)
 		return lock;
 	if (armed && json_read_file(JOURNAL_PATH, FILE_CONFIG_MAX, &journal, err) < 0)
 		return too_late(err);
-	if (!armed && process_call(ARGV("systemctl", "restart", TIMER), NULL, err) < 0)
-		return error_wrap(err, "cannot arm the undo");
+	if (!armed && start_timer(err) < 0)
+		return -EIO;
 	if (!journal)
 		journal = json_pack("{s:i}", "format", JSON_FORMAT);
 
@@ -114,7 +126,7 @@ static int take_effect(struct error *err)
 
 	if (distro_detect(&distro, NULL, err) < 0 || sshd_reload(distro, false, err) < 0)
 		return -EIO;
-	return firewall;
+	return firewall < 0 ? firewall : 0;
 }
 
 static void disarm(void)

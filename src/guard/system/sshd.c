@@ -40,10 +40,65 @@ void sshd_values(const struct strlist *settings, const char *keyword, struct str
 			strlist_add(values, settings->items[i] + length + 1);
 }
 
+/* endpoint is as sshd -T prints it: "ADDRESS:PORT", with IPv6 in brackets. */
+static bool serves(const char *endpoint, const char *address)
+{
+	const bool v6 = *endpoint == '[';
+	AUTO_FREE char *bound = xstrndup(endpoint + v6, strcspn(endpoint + v6, v6 ? "%]" : ":"));
+
+	return text_equal(bound, address) || text_equal(bound, strchr(address, ':') ? "::" : "0.0.0.0");
+}
+
+int sshd_check_reloadable(const struct distro *distro, struct error *err)
+{
+	AUTO_FREE char *address = sshd_connection(SSHD_SERVER_ADDRESS);
+	AUTO_STRLIST struct strlist settings = { 0 };
+	AUTO_STRLIST struct strlist endpoints = { 0 };
+
+	if (!address)
+		return 0;
+	if (sshd_settings(NULL, NULL, &settings, err) < 0)
+		return -EIO;
+	sshd_values(&settings, "listenaddress", &endpoints);
+	for (size_t i = 0; i < endpoints.count; i++)
+		if (serves(endpoints.items[i], address))
+			return 0;
+	if (unit_is_active(distro->ssh_socket))
+		return 0;
+
+	AUTO_FREE char *list = strlist_join(&endpoints, ", ");
+
+	return error_set(err, ERROR_STEP,
+			 "after a reload sshd would listen only at %s, and this login came to %s. "
+			 "Correct ListenAddress or AddressFamily in " SSHD_CONFIG_PATH ", and run this again",
+			 list, address);
+}
+
+static bool has_died(const struct distro *distro)
+{
+	struct unit_state state = { 0 };
+	struct error ignored;
+
+	return unit_state_read(distro->ssh_service, &state, &ignored) == 0 && state.failed;
+}
+
+static int control(const struct distro *distro, const char *verb, bool wait, struct error *err)
+{
+	return process_call(ARGV("systemctl", verb, distro->ssh_service, wait ? NULL : "--no-block"), NULL, err);
+}
+
 int sshd_reload(const struct distro *distro, bool wait, struct error *err)
 {
 	/* A socket-activated sshd dies of a reload, because it cannot bind the port that systemd holds. */
-	const char *verb = unit_is_active(distro->ssh_socket) ? "try-restart" : "try-reload-or-restart";
+	if (unit_is_active(distro->ssh_socket) || has_died(distro))
+		return sshd_restart(distro, wait, err);
+	return control(distro, "try-reload-or-restart", wait, err);
+}
 
-	return process_call(ARGV("systemctl", verb, distro->ssh_service, wait ? NULL : "--no-block"), NULL, err);
+int sshd_restart(const struct distro *distro, bool wait, struct error *err)
+{
+	const char *verb = has_died(distro) ? "restart" : "try-restart";
+
+	unit_forget_starts(distro->ssh_service);
+	return control(distro, verb, wait, err);
 }

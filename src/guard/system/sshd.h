@@ -30,5 +30,11 @@ int sshd_audit(const struct policy *policy, struct strlist *problems, struct err
 /* Adds the TCP ports on which SSH is served to the outside, sorted. There is at least one. */
 int sshd_ports(const struct distro *distro, struct strlist *ports, struct error *err);
 
-/* Has a running sshd read its configuration again. Sessions stay up. */
+/* Fails if the configuration on disk is one that sshd refuses, or one without this login's address. */
+int sshd_check_reloadable(const struct distro *distro, struct error *err);
+
+/* Has a running sshd read its configuration again, and starts one that has died. Sessions stay up. */
 int sshd_reload(const struct distro *distro, bool wait, struct error *err);
+
+/* The same by a new daemon. */
+int sshd_restart(const struct distro *distro, bool wait, struct error *err);

@@ -15,6 +15,7 @@ int unit_state_read(const char *unit, struct unit_state *state, struct error *er
 	*state = (struct unit_state){
 		.exists = !strlist_has(&lines, "LoadState=not-found"),
 		.active = strlist_has(&lines, "ActiveState=active") || strlist_has(&lines, "ActiveState=reloading"),
+		.failed = strlist_has(&lines, "ActiveState=failed"),
 		.stale = strlist_has(&lines, "NeedDaemonReload=yes"),
 	};
 	return 0;
@@ -26,4 +27,11 @@ bool unit_is_active(const char *unit)
 	struct error ignored;
 
 	return unit_state_read(unit, &state, &ignored) == 0 && state.active;
+}
+
+void unit_forget_starts(const char *unit)
+{
+	struct error ignored;
+
+	process_call(ARGV("systemctl", "reset-failed", "--", unit), NULL, &ignored);
 }
