@@ -41,22 +41,9 @@ box_number() { recorded "$1" '.route.host | split(".")[3]'; }
 killed_in_request() {
     local pid
     rm -f "$LAB_DIR/cloud/held"
-    "$LAB_SOURCE/lab" laptop "$AGENTBOX" "$@" 3>&- &
+    "${LAPTOP[@]}" "$AGENTBOX" "$@" 3>&- &
     pid=$!
     eventually test -e "$LAB_DIR/cloud/held"
     kill -KILL "$pid"
     wait "$pid" || (($? == 137))
-}
-
-# killed_at TEXT ARG...: the same, as soon as it prints a line with that text.
-killed_at() {
-    local pid line fifo=$LAB_DIR/cloud/progress
-    [[ -p $fifo ]] || mkfifo "$fifo"
-    "$LAB_SOURCE/lab" laptop "$AGENTBOX" "${@:2}" &>"$fifo" 3>&- &
-    pid=$!
-    while IFS= read -r line; do
-        echo "$line"
-        if [[ $line == *"$1"* ]]; then kill -KILL "$pid" && break; fi
-    done <"$fifo"
-    wait "$pid" || (($? == 137)) && [[ $line == *"$1"* ]]
 }

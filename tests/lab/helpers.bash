@@ -74,8 +74,22 @@ repo_package() {
         rm -r "$tree" "$tree.deb"
 }
 
-laptop() { lab laptop "$@"; }
+LAPTOP=("$LAB_SOURCE/lab" laptop)
+laptop() { "${LAPTOP[@]}" "$@"; }
 agentbox() { laptop "$AGENTBOX" "$@"; }
+
+# killed_at TEXT ARG...: runs agentbox, and kills it outright as soon as it prints a line with that text.
+killed_at() {
+    local pid line fifo=$LAB_DIR/progress
+    [[ -p $fifo ]] || mkfifo "$fifo"
+    "${LAPTOP[@]}" "$AGENTBOX" "${@:2}" &>"$fifo" 3>&- &
+    pid=$!
+    while IFS= read -r line; do
+        echo "$line"
+        if [[ $line == *"$1"* ]]; then kill -KILL "$pid" && break; fi
+    done <"$fifo"
+    wait "$pid" || (($? == 137)) && [[ $line == *"$1"* ]]
+}
 
 # console N COMMAND ARG..., or console N 'SHELL LINE'
 console() {

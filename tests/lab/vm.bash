@@ -5,7 +5,8 @@
 # Builds the image, or finds it built. That needs a Debian mirror, so it happens outside the lab.
 vm_image() { "$PROJECT/scripts/vm-image" "${LAB_IMAGES:-/var/cache/agentbox-lab}" "$LAB_SUITE"; }
 
-laptop() { lab laptop setpriv --reuid=nobody --regid=nogroup --clear-groups env -C "$LAB_HOME" "$@"; }
+# shellcheck disable=SC2016
+LAPTOP+=(setpriv --reuid=nobody --regid=nogroup --clear-groups sh -c 'cd && exec "$@"' sh)
 
 # Gives the lab's home to "nobody", in the laptop's own copy of the password file, with all that it needs.
 vm_start() {
@@ -16,10 +17,10 @@ vm_start() {
     export AGENTBOX=$LAB_HOME/agentbox-setup AGENTBOX_POLL_MS=500
 }
 
-# vm_create [ARG...]: the box is named "vm".
+# vm_create COMMAND...: adds the arguments that create the box "vm".
 vm_create() {
-    agentbox create vm --provider local --image "$(vm_image)" --memory 1024 --cpus 1 --disk 4 \
-        --policy "$LAB_HOME/policy.conf" "$@"
+    "$@" create vm --provider local --image "$(vm_image)" --memory 1024 --cpus 1 --disk 4 \
+        --policy "$LAB_HOME/policy.conf"
 }
 
 vm_recorded() { jq -r "$1" "$LAB_HOME/.local/state/agentbox/vm/record.json"; }
