@@ -76,6 +76,9 @@ need_packages() {
 # tags NAME FILE...: the words of every "# NAME: ..." line.
 tags() { sed -n "s/^# $1: //p" "${@:2}" </dev/null; }
 
+# It hands a pipe to dash, which knows only descriptors below 10, so it must inherit none.
+mmdebstrap() { command mmdebstrap "$@" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-; }
+
 # unpack SUITE ARCH PKG...: prints a directory that holds those Debian packages' files. Nothing is installed.
 unpack() {
     local directory=$DEPS/$1-$2

@@ -29,6 +29,9 @@ cached() {
     echo "$directory"
 }
 
+# It hands a pipe to dash, which knows only descriptors below 10, so it must inherit none.
+mmdebstrap() { command mmdebstrap "$@" 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-; }
+
 # bootstrap SUITE DIRECTORY OPTION...: mmdebstrap, a second time if the mirror failed it.
 bootstrap() {
     local command=(mmdebstrap --quiet --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "${@:3}" "$1" "$2"
