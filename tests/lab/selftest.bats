@@ -55,6 +55,19 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     agentbox status box10 | grep 'earlier.*read.shadow'
 }
 
+@test "on a full disk, a failure still replaces the last pass" {
+    console 10 'agentbox-guard selftest >/dev/null
+        mount -t tmpfs -o size=1m,mode=755 full /mnt && cp -a /var/lib/agentbox/. /mnt
+        cat /dev/zero >/mnt/fill 2>/dev/null; mount --bind /mnt /var/lib/agentbox && chmod 644 /etc/shadow'
+    run -1 console 10 agentbox-guard selftest
+    run agentbox status box10
+    console 10 'umount /var/lib/agentbox /mnt && chmod 640 /etc/shadow'
+    [[ $status == 1 && $output == *read.shadow* ]]
+    console 10 grep read.shadow /run/motd.d/agentbox
+    expect_healthy 10
+    agentbox status box10
+}
+
 @test "a self-test that cannot read its policy is a failure" {
     console 10 mv /etc/agentbox/policy.json /root/
     run -1 console 10 /usr/local/lib/agentbox/agentbox-guard selftest

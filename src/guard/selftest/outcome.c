@@ -13,6 +13,8 @@
 #include "guard/system/account.h"
 
 #define OUTCOME_PATH STATE_DIRECTORY "/selftest.json"
+/* Exists while that file is out of date because it could not be written. */
+#define SPARE_PATH RUN_DIRECTORY "/selftest.json"
 #define BANNER_DIRECTORY "/run/motd.d"
 #define BANNER_PATH BANNER_DIRECTORY "/agentbox"
 
@@ -38,14 +40,28 @@ json_t *outcome_read(void)
 	json_t *stored = NULL;
 	struct error ignored;
 
+	if (json_read_file(SPARE_PATH, FILE_CONFIG_MAX, &stored, &ignored) == 0)
+		return stored;
 	return json_read_file(OUTCOME_PATH, FILE_CONFIG_MAX, &stored, &ignored) < 0 ? json_object() : stored;
+}
+
+static void store(const json_t *stored)
+{
+	struct error err = { 0 };
+
+	if (json_write_file(OUTCOME_PATH, stored, 0600, &err) == 0) {
+		unlink(SPARE_PATH);
+		return;
+	}
+	outcome_log(LOG_ERR, "%s", err.message);
+	if (json_write_file(SPARE_PATH, stored, 0600, &err) < 0)
+		outcome_log(LOG_ERR, "%s", err.message);
 }
 
 void outcome_record(json_t *summary)
 {
 	const json_t *problems = json_object_get(summary, "problems");
 	AUTO_JSON json_t *stored = outcome_read();
-	struct error err = { 0 };
 
 	for (size_t i = 0; i < json_array_size(problems); i++) {
 		const json_t *check = json_array_get(problems, i);
@@ -59,8 +75,7 @@ void outcome_record(json_t *summary)
 	json_object_update_new(stored, json_pack("{s:i, s:O}", "format", JSON_FORMAT, "last", summary));
 	if (summary_verdict(summary) == CHECK_FAIL)
 		json_object_set(stored, "last_failure", summary);
-	if (json_write_file(OUTCOME_PATH, stored, 0600, &err) < 0)
-		outcome_log(LOG_ERR, "%s", err.message);
+	store(stored);
 }
 
 static void write_banner(struct buffer *banner, const json_t *last)
