@@ -68,6 +68,13 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     agentbox status box10
 }
 
+@test "a run that is killed does not count as one" {
+    local beat
+    beat=$(console 10 'agentbox-guard selftest >/dev/null; cat /run/agentbox/selftest-beat')
+    run -124 console 10 flock /run/agentbox/lock timeout 0.5 agentbox-guard selftest
+    [[ $(console 10 cat /run/agentbox/selftest-beat) == "$beat" ]]
+}
+
 @test "a self-test that cannot read its policy is a failure" {
     console 10 mv /etc/agentbox/policy.json /root/
     run -1 console 10 /usr/local/lib/agentbox/agentbox-guard selftest

@@ -11,7 +11,7 @@
 #define SCHEDULE_CHECK_ID "selftest.timer"
 #define SCHEDULE_FIX "Run apply. If the runs stay away, see: systemctl status " SELFTEST_SERVICE
 
-/* Notes that a scheduled run has begun. */
+/* Notes that a run has its result. One that dies before that leaves the last pass standing, so it is missed. */
 void schedule_beat(void);
 
 /* The check SCHEDULE_CHECK_ID, for a timer that should fire every so many seconds. */

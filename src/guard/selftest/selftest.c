@@ -129,7 +129,6 @@ int command_selftest(int argc, UNUSED char **argv, struct error *err)
 
 	if (argc > 0 || geteuid() != 0)
 		return error_set(err, ERROR_USAGE, "selftest takes no arguments, and must run as root");
-	schedule_beat();
 
 	AUTO_JSON json_t *checks = scheduled_checks(&policy);
 
