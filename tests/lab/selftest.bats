@@ -119,6 +119,18 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     console 10 systemctl stop late outside
 }
 
+@test "a release that cannot load the rules keeps the quarantine, and one made by hand is seen to be half done" {
+    as_agent 10 'setsid sleep 600 &>/dev/null </dev/null &'
+    agentbox quarantine box10
+    console 10 'cp -p /etc/agentbox/egress.json /root/ && echo { >/etc/agentbox/egress.json'
+    run -3 agentbox release box10
+    console 10 mv /root/egress.json /etc/agentbox/
+    console 10 'rm /var/lib/agentbox/quarantine.json && agentbox-guard load'
+    expect_only 10 guard.quarantine
+    agentbox release box10 | grep thawed
+    expect_healthy 10
+}
+
 @test "systemd still answers when the frozen processes are killed" {
     as_agent 10 'setsid sleep 600 &>/dev/null </dev/null &'
     agentbox quarantine box10

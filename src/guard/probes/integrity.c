@@ -13,7 +13,7 @@ static const struct probe_check checks[] = {
 	{ "guard.binary", "Run diff, then apply. Only root can change it: if you did not, rebuild the box." },
 	{ "guard.policy", "Run apply. Only root can change it: if you did not, from any laptop, rebuild the box." },
 	{ SCHEDULE_CHECK_ID, SCHEDULE_FIX },
-	{ "guard.quarantine", "Run quarantine again, or apply." },
+	{ "guard.quarantine", "Under quarantine, run quarantine again, or apply. Otherwise run release." },
 	{ 0 },
 };
 
@@ -74,15 +74,16 @@ static void compare_policies(struct probe_run *run, const struct policy *stored)
 
 static void check_quarantine(struct probe_run *run)
 {
-	if (!run->quarantined) {
-		probe_report(run, "guard.quarantine", CHECK_SKIPPED, "the box is not quarantined");
-		return;
-	}
-
 	const struct freezer_count count = freezer_count(run->agent.uid, true);
 
-	probe_report(run, "guard.quarantine", count.running > 0 ? CHECK_FAIL : CHECK_PASS,
-		     "of the agent's processes, %zu are frozen and %zu running", count.frozen, count.running);
+	if (run->quarantined)
+		probe_report(run, "guard.quarantine", count.running > 0 ? CHECK_FAIL : CHECK_PASS,
+			     "of the agent's processes, %zu are frozen and %zu running", count.frozen, count.running);
+	else if (count.frozen > 0)
+		probe_report(run, "guard.quarantine", CHECK_FAIL,
+			     "the box is not quarantined, but %zu of the agent's processes are frozen", count.frozen);
+	else
+		probe_report(run, "guard.quarantine", CHECK_SKIPPED, "the box is not quarantined");
 }
 
 static void run_integrity(struct probe_run *run)

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "common/base/alloc.h"
-#include "guard/firewall/firewall.h"
+#include "guard/firewall/inputs.h"
 #include "guard/requests.h"
 #include "guard/selftest/freezer.h"
 #include "guard/selftest/outcome.h"
@@ -101,19 +101,31 @@ static void resume_user_units(const struct account *agent)
 		process_call(ARGV("systemctl", "start", "--no-block", manager), NULL, &ignored);
 }
 
+/* Without its rules the agent cannot be let go, and with the marker gone nothing would say that it is frozen. */
+static int check_releasable(struct error *err)
+{
+	AUTO_FIREWALL_INPUTS struct firewall_inputs inputs = { 0 };
+
+	if (!file_exists(QUARANTINE_PATH) || inputs_read(&inputs, err) == 0)
+		return 0;
+	error_append(err, "It stays quarantined. Run apply, then release again");
+	return -EINVAL;
+}
+
 /* Each part can be repeated, so a release that stopped half-way is completed by the next. */
 int request_release(struct request *request, struct error *err)
 {
 	AUTO_POLICY struct policy policy = { 0 };
 	struct account agent;
 
-	if (read_agent(request, &policy, &agent, err) < 0 || request_lock_box(request, err) < 0)
+	if (read_agent(request, &policy, &agent, err) < 0 || request_lock_box(request, err) < 0 ||
+	    check_releasable(err) < 0)
 		return -EINVAL;
 
 	const size_t frozen = freezer_count(agent.uid, true).frozen;
-	const bool changed = unlink(QUARANTINE_PATH) == 0;
+	const bool changed = file_exists(QUARANTINE_PATH) || frozen > 0;
 
-	if (!changed && errno != ENOENT)
+	if (unlink(QUARANTINE_PATH) < 0 && errno != ENOENT)
 		return error_errno(err, "cannot remove " QUARANTINE_PATH);
 	if (firewall_load(err) < 0 || freezer_thaw(agent.uid, err) < 0)
 		return error_wrap(err, "the release is incomplete");
