@@ -131,6 +131,16 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     expect_healthy 10
 }
 
+@test "quarantine cuts the network of an agent whose uid has changed" {
+    console 10 'cp -p /etc/passwd /root/ && sed -i -E "s/^agent:x:[0-9]+:/agent:x:4242:/" /etc/passwd'
+    agentbox quarantine box10
+    seen_clear
+    run console 10 setpriv --reuid 4242 --regid agent --clear-groups curl -sS -m 10 http://198.51.100.20
+    console 10 cp -p /root/passwd /etc/
+    agentbox release box10
+    [[ $status != 0 && -z $(seen) ]]
+}
+
 @test "systemd still answers when the frozen processes are killed" {
     as_agent 10 'setsid sleep 600 &>/dev/null </dev/null &'
     agentbox quarantine box10

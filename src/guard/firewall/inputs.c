@@ -238,6 +238,17 @@ static void identify_agent(struct egress_inputs *egress)
 	}
 }
 
+/* Processes may be left under the saved uid, so a quarantine names both. */
+static uid_t find_new_uid(const struct egress_inputs *egress)
+{
+	struct account agent;
+	struct error ignored;
+
+	if (!*egress->user || account_find(egress->user, &agent, &ignored) < 0)
+		return 0;
+	return agent.uid != egress->uid && account_is_person(&agent) ? agent.uid : 0;
+}
+
 int inputs_read(struct firewall_inputs *inputs, struct error *err)
 {
 	bool damaged = file_exists(FIREWALL_INBOUND_PATH) &&
@@ -248,6 +259,8 @@ int inputs_read(struct firewall_inputs *inputs, struct error *err)
 		identify_agent(&inputs->egress);
 	}
 	inputs_observe(inputs);
+	if (inputs->cut_off)
+		inputs->new_uid = find_new_uid(&inputs->egress);
 	if (!damaged)
 		return 0;
 	inputs->cut_off = true;

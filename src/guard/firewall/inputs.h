@@ -42,7 +42,8 @@ struct firewall_inputs {
 	struct egress_inputs egress;
 	struct port_list inbound; /* SSH's ports included; with none, nothing inbound is filtered */
 	struct destination_list resolvers;
-	bool cut_off; /* the agent gets no network at all */
+	bool cut_off;  /* the agent gets no network at all */
+	uid_t new_uid; /* nor does the uid that its account has been given since the files were saved; else 0 */
 };
 
 #define AUTO_FIREWALL_INPUTS CLEANUP(firewall_inputs_free)

@@ -224,6 +224,8 @@ void rules_main(const struct firewall_inputs *inputs, struct table *table)
 	add_inbound(input, &inputs->inbound);
 	if (egress->user[0] == '\0')
 		return;
+	if (inputs->new_uid != 0)
+		RULE(output, OWNER(inputs->new_uid), REFUSE("quarantine"));
 	add_output(output, egress);
 	if (inputs->cut_off) {
 		RULE(agent, REFUSE("quarantine"));
