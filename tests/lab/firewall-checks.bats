@@ -106,9 +106,11 @@ no_probe_table() { ! console 10 nft list tables | grep probe; }
 
 @test "overlapping and killed self-tests raise no alarm and leave no table, while the agent is busy" {
     peer_start hammer agent hammer
-    local pids=() pid
-    for _ in 1 2 3; do
-        agentbox verify box10 >/dev/null &
+    local pids=() pid n
+    # Runs that share a record take turns, so each of these has a copy.
+    for n in 1 2 3; do cp -a "$LAB_HOME/.local/state" "$LAB_HOME/state$n"; done
+    for n in 1 2 3; do
+        laptop env "XDG_STATE_HOME=$LAB_HOME/state$n" "$AGENTBOX" verify box10 >/dev/null &
         pids+=($!)
     done
     for pid in "${pids[@]}"; do wait "$pid"; done

@@ -166,3 +166,20 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     agentbox release box10
     as_agent 10 curl -sS https://allowed.example
 }
+
+@test "a verify that meets an apply of a new policy waits for it, and quarantines nothing" {
+    local apply verify said=$BATS_TEST_TMPDIR/said
+    # This stops the apply at the rules, after it has stored the policy.
+    console 10 'systemd-run -q --unit pause --service-type exec flock /run/agentbox/firewall.lock sleep 600'
+    box_apply 10 "$(policy_with 'verify = { on_failure = "quarantine"; };
+        egress = { allow = [ "allowed.example:5999" ]; };')" --yes >/dev/null 3>&- &
+    apply=$!
+    eventually console 10 grep -q 5999 /etc/agentbox/policy.json
+    agentbox verify box10 2>"$said" 3>&- &
+    verify=$!
+    eventually grep -q 'waiting for another run' "$said"
+    console 10 systemctl stop pause
+    wait "$apply"
+    wait "$verify"
+    as_agent 10 true
+}

@@ -37,11 +37,13 @@ traces_are() { diff <(echo "$1") <(traces); }
 }
 
 @test "no false alarm while the agent is busy and runs overlap, and no penalty for the admin" {
-    local pids=() pid
+    local pids=() pid n
     as_agent 10 'setsid sh -c "while mkdir -p work/a/b/c /tmp/a/b && curl -s https://allowed.example -o work/a/x; do
         curl -s https://blocked.example; rm -r work/a /tmp/a; done" &>/dev/null </dev/null &'
-    for _ in 1 2 3 4 5; do
-        agentbox verify box10 --quiet 3>&- &
+    # Runs that share a record take turns, so each of these has a copy.
+    for n in 1 2 3 4 5; do cp -a "$LAB_HOME/.local/state" "$LAB_HOME/state$n"; done
+    for n in 1 2 3 4 5; do
+        laptop env "XDG_STATE_HOME=$LAB_HOME/state$n" "$AGENTBOX" verify box10 --quiet 3>&- &
         pids+=($!)
     done
     console 10 /usr/local/lib/agentbox/agentbox-guard selftest >/dev/null

@@ -39,9 +39,15 @@ static int choose_boxes(const struct command *command, struct strlist *names, st
 static int verify_box(const struct command *command, struct record *record, json_t **report, struct error *err)
 {
 	AUTO_REMOTE struct remote *remote = NULL;
+	struct error ignored;
 
 	if (remote_open(command, record, &remote, err) < 0)
 		return -EIO;
+	/*
+	 * Beside an apply or an allow, the box would be judged, and perhaps quarantined, by the policy of before.
+	 * A record that cannot be locked is reported when the result is saved.
+	 */
+	record_lock(record, &ignored);
 	if (verification_run(remote, record, report, err) < 0)
 		return error_wrap(err, "%s", record->name);
 	if (command_flag(command, "--logins"))
