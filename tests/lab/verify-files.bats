@@ -108,3 +108,10 @@ os.setxattr('/opt/tool', 'security.capability', struct.pack('<5I', 0x2000001, 1 
     console 10 rm /opt/tool
     expect_healthy 10
 }
+
+@test "no false alarm when /home is a link to another disk" {
+    console 10 'mv /home /srv/home && ln -s srv/home /home'
+    expect_healthy 10
+    mended 10 read.homes 'chmod 755 /home/ops'
+    console 10 'rm /home && mv /srv/home /home'
+}

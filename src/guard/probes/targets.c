@@ -30,6 +30,16 @@ static bool leads_to_a_home(const char *path, const struct account *accounts, si
 	return i < count;
 }
 
+/* /home may be a link to another disk, which gives each home two names. */
+static bool is_same_place(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
 /* A directory under /home may have outlived its account. */
 static void find_homes(const struct account *agent, struct strlist *paths)
 {
@@ -45,12 +55,9 @@ static void find_homes(const struct account *agent, struct strlist *paths)
 		if (account_is_person(&accounts[i]) && account_owns_home(&accounts[i]))
 			strlist_adopt(&homes, realpath(accounts[i].home, NULL) ?: xstrdup(accounts[i].home));
 
-	AUTO_FREE char *own = realpath(agent->home, NULL);
-
 	for (size_t i = 0; i < homes.count; i++)
 		if (lstat(homes.items[i], &status) == 0 && S_ISDIR(status.st_mode) &&
-		    !text_equal(homes.items[i], own ? own : agent->home) &&
-		    !leads_to_a_home(homes.items[i], accounts, count))
+		    !is_same_place(homes.items[i], agent->home) && !leads_to_a_home(homes.items[i], accounts, count))
 			strlist_add(paths, homes.items[i]);
 }
 
