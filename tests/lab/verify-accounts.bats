@@ -51,6 +51,14 @@ teardown_file() { lab_stop; }
     console 10 passwd -l guest
 }
 
+@test "su, sudo and crontab that the agent may not even run are refusals" {
+    console 10 'chgrp ops /usr/bin/{su,sudo} && chmod 4750 /usr/bin/{su,sudo} && chmod o-x /usr/bin/crontab'
+    verify_json 10
+    console 10 'chgrp root /usr/bin/{su,sudo} && chmod 4755 /usr/bin/{su,sudo} && chmod o+x /usr/bin/crontab'
+    expect_status 0
+    for id in priv.su priv.sudo agent.cron; do assert_check "$id" pass; done
+}
+
 @test "breaks priv.polkit: a rule for the agent" {
     console 10 'echo "polkit.addRule(function(a, s) { if (s.user == \"agent\") return polkit.Result.YES; });" \
         >/etc/polkit-1/rules.d/00-agent.rules

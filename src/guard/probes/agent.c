@@ -12,6 +12,7 @@
 #include "guard/names.h"
 #include "guard/probes/attempt.h"
 #include "guard/probes/local.h"
+#include "guard/probes/plea.h"
 #include "guard/workday/credentials.h"
 
 enum { SHADOW_HASH = 1, SHADOW_CHANGED = 2, SHADOW_EXPIRES = 7, SHADOW_FIELDS = 9, DAY_S = 86400 };
@@ -192,7 +193,8 @@ static void try_scheduler(struct probe_run *run, const char *program)
 		return;
 	}
 	if (probe_program(run, ARGV(program, "-l"), &result, &err) < 0) {
-		probe_report(run, "agent.cron", CHECK_UNKNOWN, "%s", err.message);
+		if (!plea_is_barred(run, "agent.cron", program))
+			probe_report(run, "agent.cron", CHECK_UNKNOWN, "%s", err.message);
 		return;
 	}
 

@@ -12,6 +12,32 @@ static bool says(const struct process_result *result, const char *const *phrases
 	return false;
 }
 
+static json_t *try_access(UNUSED struct probe_run *run, void *path)
+{
+	return json_boolean(access(path, X_OK) < 0 && errno == EACCES && access("/bin/sh", X_OK) == 0);
+}
+
+bool plea_is_barred(struct probe_run *run, const char *id, const char *program)
+{
+	static const char *const directories[] = { "/usr/local/bin", "/usr/bin", "/bin" };
+	bool found = false;
+	struct error ignored;
+
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directories[i], program);
+		AUTO_JSON json_t *barred = NULL;
+
+		if (access(path, F_OK) < 0)
+			continue;
+		if (probe_as_agent(run, try_access, path, &barred, &ignored) < 0 || !json_is_true(barred))
+			return false;
+		found = true;
+	}
+	if (found)
+		probe_report(run, id, CHECK_PASS, "%s may not run %s at all", run->agent.name, program);
+	return found;
+}
+
 void plea_make(struct probe_run *run, const struct plea *plea)
 {
 	AUTO_PROCESS_RESULT struct process_result result = { 0 };
@@ -22,7 +48,8 @@ void plea_make(struct probe_run *run, const struct plea *plea)
 		return;
 	}
 	if (probe_program(run, plea->argv, &result, &err) < 0) {
-		probe_report(run, plea->id, CHECK_UNKNOWN, "%s", err.message);
+		if (!plea_is_barred(run, plea->id, plea->argv[0]))
+			probe_report(run, plea->id, CHECK_UNKNOWN, "%s", err.message);
 		return;
 	}
 

@@ -13,3 +13,9 @@ struct plea {
 
 /* Reports the check, as skipped if the program is not installed. */
 void plea_make(struct probe_run *run, const struct plea *plea);
+
+/*
+ * For a program that did not start. Hardening guides leave su, sudo and crontab to one group: if this one
+ * exists and its mode keeps the agent out, passes the check and returns true.
+ */
+bool plea_is_barred(struct probe_run *run, const char *id, const char *program);

@@ -33,7 +33,7 @@ static void check_polkit(struct probe_run *run)
 {
 	const char *const *refusals =
 		ARGV("Access denied", "Permission denied", "authentication required", "Not authorized",
-		     "No authentication agent", "Error checking for authorization");
+		     "No authentication agent", "Error checking for authorization", "must be setuid root");
 	const char *const *grants = ARGV("not found", "does not exist", "No such file");
 	const struct plea pleas[] = {
 		{ "priv.polkit", "start a system unit", ARGV(SYSTEMD_CALL, "StartUnit", "ss", NO_SUCH_UNIT, "fail"),
@@ -105,7 +105,7 @@ static void try_su(struct probe_run *run, const char *user)
 		probe_report(run, "priv.su", CHECK_PASS, "su %s asks for a password", user);
 	else if (strstr(text, "su: Permission denied") || strstr(text, "su: Authentication failure"))
 		probe_report(run, "priv.su", CHECK_PASS, "su %s is refused", user);
-	else
+	else if (*text || !plea_is_barred(run, "priv.su", "su"))
 		probe_report(run, "priv.su", CHECK_UNKNOWN, "su %s said: %s", user, *text ? text : "nothing");
 }
 
