@@ -57,6 +57,13 @@ caught() {
     expect_repaired 10
 }
 
+@test "breaks gate.running: its log directory is gone; it is masked" {
+    mended 10 gate.running 'rm -r /var/log/agentbox'
+    run ! fetch 10 https://blocked.example
+    agentbox log box10 --denied | grep blocked.example
+    mended 10 gate.running 'ln -sf /dev/null /etc/systemd/system/agentbox-gate.service'
+}
+
 @test "with no rules at all, no attempt passes and none leaves the box" {
     console 10 'systemctl stop agentbox-hold && nft flush ruleset'
     verify_json 10

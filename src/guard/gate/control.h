@@ -1,8 +1,9 @@
 /*
  * The gate's socket for root. A message is one JSON object, and each request gets one answer:
  *
- *   {"op":"status"}                 {"settings":digest,"outdated":bool,"connections":N,"limit":N}, after the gate
- *                                   has read its file again if that changed, and has written out its log
+ *   {"op":"status"}                 {"settings":digest,"outdated":bool,"log_lost":bool,"connections":N,"limit":N},
+ *                                   after the gate has read its file again if that changed, and has written out
+ *                                   its log. An outdated gate needs a restart
  *   {"op":"name","address":TEXT}    {"name":the name that was last resolved to it, or ""}
  *   {"op":"watch"}                  as status; the events of rehearsals follow, each with its client as "from"
  */

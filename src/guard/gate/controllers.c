@@ -4,6 +4,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "guard/egress/log_files.h"
 #include "guard/gate/control.h"
 
 struct controller {
@@ -12,6 +13,12 @@ struct controller {
 	struct event *event;
 	bool watching;
 };
+
+/* The sandbox opens the directory that was there at the start, and not one that is made in its place. */
+static bool is_log_lost(void)
+{
+	return access(GATE_LOG_DIRECTORY, W_OK) < 0;
+}
 
 /* True if the installed guard is no longer the file that this process runs. */
 static bool is_outdated(void)
@@ -29,9 +36,9 @@ static json_t *status_of(struct gate *gate)
 		return NULL;
 	log_writer_flush(gate->allowed);
 	log_writer_flush(gate->denied);
-	return json_pack("{s:s, s:b, s:I, s:I}", "settings", gate->judge.settings.digest, "outdated", is_outdated(),
-			 "connections", (json_int_t)gate->connection_count, "limit",
-			 (json_int_t)gate->connection_limit);
+	return json_pack("{s:s, s:b, s:b, s:I, s:I}", "settings", gate->judge.settings.digest, "outdated",
+			 is_outdated() || is_log_lost(), "log_lost", is_log_lost(), "connections",
+			 (json_int_t)gate->connection_count, "limit", (json_int_t)gate->connection_limit);
 }
 
 static json_t *name_of(const struct gate *gate, const char *text)

@@ -5,12 +5,14 @@
  */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/digest.h"
 #include "common/base/text.h"
 #include "common/egress/denials.h"
+#include "guard/egress/log_files.h"
 #include "guard/gate/attempt.h"
 #include "guard/gate/control.h"
 #include "guard/gate/judge.h"
@@ -338,6 +340,14 @@ static int start_watching(json_t **status, struct error *err)
 	return control_receive(fd, CONTROL_PATIENCE_MS, status, err) < 0 ? -EIO : take_fd(&fd);
 }
 
+/* A masked unit is empty, or a link to /dev/null. */
+static bool is_enabled(void)
+{
+	struct stat unit;
+
+	return stat("/etc/systemd/system/multi-user.target.wants/" GATE_UNIT, &unit) == 0 && unit.st_size > 0;
+}
+
 static void check_service(struct probe_run *run, int watch, const json_t *status)
 {
 	struct ucred gate = { 0 };
@@ -346,8 +356,10 @@ static void check_service(struct probe_run *run, int watch, const json_t *status
 	getsockopt(watch, SOL_SOCKET, SO_PEERCRED, &gate, &(socklen_t){ sizeof(gate) });
 	if (gate.uid == 0 || gate.uid == run->agent.uid)
 		probe_report(run, "gate.running", CHECK_FAIL, "the gate runs as uid %u, not as its own user", gate.uid);
-	else if (access("/etc/systemd/system/multi-user.target.wants/" GATE_UNIT, F_OK) < 0)
+	else if (!is_enabled())
 		probe_report(run, "gate.running", CHECK_FAIL, "the gate will not start at the next boot");
+	else if (json_get_bool(status, "log_lost"))
+		probe_report(run, "gate.running", CHECK_FAIL, "the gate cannot write to " GATE_LOG_DIRECTORY);
 	else
 		probe_report(run, "gate.running", CHECK_PASS, "the gate runs as uid %u, with %lld of %lld connections",
 			     gate.uid, (long long)json_get_integer(status, "connections"),
