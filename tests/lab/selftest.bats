@@ -75,6 +75,13 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     [[ $(console 10 cat /run/agentbox/selftest-beat) == "$beat" ]]
 }
 
+@test "a run in a sandbox proves nothing" {
+    for setting in ProtectSystem=full NoNewPrivileges=yes; do
+        run -3 console 10 systemd-run -q --pipe -p "$setting" agentbox-guard selftest
+        [[ $output == *'unknown  selftest.timer: this run is in a sandbox'* ]]
+    done
+}
+
 @test "a self-test that cannot read its policy is a failure" {
     console 10 mv /etc/agentbox/policy.json /root/
     run -1 console 10 /usr/local/lib/agentbox/agentbox-guard selftest

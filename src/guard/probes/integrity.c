@@ -2,6 +2,9 @@
 #include "guard/probes/integrity.h"
 
 #include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "common/base/text.h"
 #include "guard/names.h"
@@ -86,6 +89,21 @@ static void check_quarantine(struct probe_run *run)
 		probe_report(run, "guard.quarantine", CHECK_SKIPPED, "the box is not quarantined");
 }
 
+/* ProtectSystem and its like bring a mount namespace, and most other sandboxing brings NoNewPrivileges. */
+static bool is_sandboxed(void)
+{
+	AUTO_BUFFER struct buffer init = { 0 };
+	struct stat ours;
+	struct stat systems;
+	struct error ignored;
+
+	if (stat("/proc/self/ns/mnt", &ours) == 0 && stat("/proc/1/ns/mnt", &systems) == 0 &&
+	    ours.st_ino != systems.st_ino)
+		return true;
+	file_read_optional("/proc/1/status", &init, &ignored);
+	return prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 && !strstr(buffer_text(&init), "\nNoNewPrivs:\t1");
+}
+
 static void run_integrity(struct probe_run *run)
 {
 	AUTO_POLICY struct policy stored = { 0 };
@@ -101,6 +119,10 @@ static void run_integrity(struct probe_run *run)
 		probe_report(run, "guard.policy", CHECK_SKIPPED, "only the laptop can compare the policy with its own");
 	check_binary(run, run->arguments ? json_get_string(run->arguments, "guard") : guard);
 	probe_report(run, SCHEDULE_CHECK_ID, check_status_of(timer), "%s", json_get_string(timer, "evidence"));
+	if (!run->arguments && is_sandboxed())
+		probe_report(run, SCHEDULE_CHECK_ID, CHECK_UNKNOWN,
+			     "this run is in a sandbox, which refuses what the agent may be able to do: "
+			     "take it off " SELFTEST_SERVICE);
 	check_quarantine(run);
 }
 
