@@ -32,6 +32,11 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     expect_repaired 10
     mended 10 selftest.timer 'systemctl -q disable agentbox-selftest.timer'
     agentbox status box10
+
+    # Runs that the service missed no longer count once it is mended.
+    before=$(console 10 systemctl show -P ActiveEnterTimestampMonotonic agentbox-selftest.timer)
+    mended 10 selftest.timer 'rm /etc/systemd/system/agentbox-selftest.service; systemctl daemon-reload'
+    (($(console 10 systemctl show -P ActiveEnterTimestampMonotonic agentbox-selftest.timer) > before))
 }
 
 @test "the timer's failure goes to the journal, the admin's banner, the command, status and list" {
@@ -189,4 +194,18 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     wait "$apply"
     wait "$verify"
     as_agent 10 true
+}
+
+@test "a later release that finds fault leaves the quarantine to the box's own self-test" {
+    local later=$BATS_TEST_TMPDIR
+    { cat "$GUARD" && echo later; } >"$later/${GUARD##*/}"
+    # The box's own run has nothing to compare its policy with.
+    jq '.policy.baseline.ignore = ["/srv"]' "$(box_root 10)/etc/agentbox/policy.json" >"$later/policy.json"
+    console 10 'cat >/etc/agentbox/policy.json; rm -f /run/agentbox/selftest-beat' <"$later/policy.json"
+    AGENTBOX_GUARD_DIR=$later run -1 agentbox verify box10
+    [[ $output == *'another release'*guard.policy* ]]
+    eventually console 10 test -e /run/agentbox/selftest-beat
+    as_agent 10 true
+    run -1 agentbox verify box10
+    run ! as_agent 10 true
 }

@@ -3,6 +3,7 @@
 #include <syslog.h>
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "common/report/summary.h"
 #include "guard/commands.h"
 #include "guard/names.h"
@@ -57,7 +58,39 @@ static bool is_news(const json_t *checks)
 	return checks_exit_status(checks) != EXIT_OK || (last && summary_verdict(last) != CHECK_PASS);
 }
 
-/* {"policy","guard","canary"} is answered with {"checks","quarantine"}, after the item of canary.h if asked. */
+/* True if the box rightly runs another release than this one, whose rules and units may differ from ours. */
+static bool runs_other_release(const json_t *arguments, const json_t *checks)
+{
+	for (size_t i = 0; json_get_bool(arguments, "other_release") && i < json_array_size(checks); i++)
+		if (text_equal(json_get_string(json_array_get(checks, i), "id"), "guard.binary"))
+			return check_status_of(json_array_get(checks, i)) == CHECK_PASS;
+	return false;
+}
+
+static int conclude(struct request *request, const struct policy *policy, json_t **checks, struct error *err)
+{
+	struct error ignored;
+
+	if (runs_other_release(request->arguments, *checks)) {
+		if (is_news(*checks))
+			process_call(ARGV("systemctl", "start", "--no-block", SELFTEST_SERVICE), NULL, &ignored);
+		return 0;
+	}
+	/* What was seen may be another run's half-made change, which is no reason to stop the agent. */
+	if (calls_for_quarantine(policy, *checks)) {
+		json_decref(TAKE(*checks));
+		if (request_lock_box(request, err) < 0 || run_checks(policy, request->arguments, checks, err) < 0)
+			return -EIO;
+	}
+	if (is_news(*checks))
+		act_on(policy, *checks);
+	return 0;
+}
+
+/*
+ * {"policy","guard","other_release","canary"} is answered with {"checks","quarantine"}, after the item of
+ * canary.h if asked.
+ */
 int request_verify(struct request *request, struct error *err)
 {
 	AUTO_POLICY struct policy policy = { 0 };
@@ -67,16 +100,8 @@ int request_verify(struct request *request, struct error *err)
 		return -EINVAL;
 	if (json_get_bool(request->arguments, "canary"))
 		request_item(request, canary_start(&policy));
-	if (run_checks(&policy, request->arguments, &checks, err) < 0)
+	if (run_checks(&policy, request->arguments, &checks, err) < 0 || conclude(request, &policy, &checks, err) < 0)
 		return -EIO;
-	/* What was seen may be another run's half-made change, which is no reason to stop the agent. */
-	if (calls_for_quarantine(&policy, checks)) {
-		json_decref(TAKE(checks));
-		if (request_lock_box(request, err) < 0 || run_checks(&policy, request->arguments, &checks, err) < 0)
-			return -EIO;
-	}
-	if (is_news(checks))
-		act_on(&policy, checks);
 	json_object_update_new(request->result,
 			       json_pack("{s:O, s:o?}", "checks", checks, "quarantine", quarantine_state()));
 	return 0;

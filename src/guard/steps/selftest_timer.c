@@ -23,15 +23,17 @@ static int keep_quarantine(struct step_run *run, struct error *err)
 static int converge(struct step_run *run, struct error *err)
 {
 	AUTO_FREE char *every = xasprintf("%lld", (long long)run->policy->verify.every);
+	const int mended = step_unit(run, SELFTEST_SERVICE, NULL, "multi-user.target", err);
 
-	if (step_unit(run, SELFTEST_SERVICE, NULL, "multi-user.target", err) < 0 ||
+	if (mended < 0 ||
 	    step_unit(run, QUARANTINE_SERVICE, VARIABLES("agent", run->policy->agent.user, "marker", QUARANTINE_PATH),
 		      NULL, err) < 0)
 		return -EIO;
 
 	const int changed = step_unit(run, SELFTEST_TIMER, VARIABLES("every", every), "timers.target", err);
 
-	if (changed < 0 || step_unit_running(run, SELFTEST_TIMER, changed > 0, err) < 0)
+	/* The runs that a broken service has missed are counted from the timer's start. */
+	if (changed < 0 || step_unit_running(run, SELFTEST_TIMER, changed > 0 || mended > 0, err) < 0)
 		return -EIO;
 	return keep_quarantine(run, err);
 }

@@ -1,6 +1,8 @@
 #include "setup/verify/verification.h"
 
+#include "common/base/text.h"
 #include "common/report/summary.h"
+#include "setup/output.h"
 #include "setup/ssh/session.h"
 #include "setup/verify/inbound.h"
 #include "setup/verify/standing.h"
@@ -31,10 +33,12 @@ int verification_run(struct remote *remote, struct record *record, json_t **box_
 	if (record_policy(record, &policy, err) < 0)
 		return -EINVAL;
 
+	const char *installed = json_get_string(record->json, "guard");
+	const bool other_release = !text_equal(installed, remote_guard_digest(remote));
 	const struct remote_request request = {
 		.op = "verify",
-		.arguments = json_pack("{s:o, s:s, s:b}", "policy", policy_to_json(&policy), "guard",
-				       json_get_string(record->json, "guard"), "canary",
+		.arguments = json_pack("{s:o, s:s, s:b, s:b}", "policy", policy_to_json(&policy), "guard", installed,
+				       "other_release", other_release, "canary",
 				       inbound_begin(&inbound, ssh_get_fd(remote_session(remote)->ssh))),
 		.on_item = inbound_knock,
 		.context = &inbound,
@@ -49,6 +53,9 @@ int verification_run(struct remote *remote, struct record *record, json_t **box_
 	/* The laptop's own checks must not make a pass out of nothing. */
 	if (json_array_size(checks) == 0)
 		return error_set(err, ERROR_PROTOCOL, "the guard reported no checks");
+	if (other_release && checks_count(checks, CHECK_FAIL) > 0)
+		output_warning("%s was set up by another release, and is judged by this one's rules. Run apply",
+			       record->name);
 	json_array_append_new(checks, inbound_conclude(&inbound));
 	*box_report = json_pack("{s:s, s:O, s:O?}", "name", record->name, "checks", checks, "quarantine",
 				json_object_get(result, "quarantine"));
