@@ -58,12 +58,37 @@ refuses() {
 }
 
 @test "a push to a repository on the same box saves nothing, and a fetched tag is not work" {
-    as_agent 10 'cd work/app && git tag fetched "$(git commit-tree -m release "HEAD^{tree}")" && cp -r . ~/.copy'
+    as_agent 10 'cd work/app && git tag fetched "$(git -c user.email=bot@forge.example commit-tree -m new "HEAD^{tree}")" &&
+        git tag old "$(GIT_COMMITTER_DATE=2020-01-01T00:00:00 git commit-tree -m old "HEAD^{tree}")" &&
+        git remote set-url --push origin no_push && git init -q /tmp/fixture && touch /tmp/fixture/f && cp -r . ~/.copy &&
+        mkdir -p /tmp/empty/.git /tmp/cache build/cache && touch /tmp/cache/.git build/cache/.git'
     run -3 --separate-stderr agentbox reset box10
-    [[ $stderr != *unsaved* ]]
+    [[ $stderr != *unsaved* && $stderr != *checked* ]]
     as_agent 10 'cd work/app && git commit -qm second --allow-empty && git init -q --bare ~/.backup &&
-        git remote add backup ~/.backup && git push -q backup main'
-    refuses 'work/app: 1 unpushed commit'
+        git remote add backup ~/.backup && git push -q backup main &&
+        git remote set-url --push origin ~/.backup && git push -q origin main &&
+        git config url.$HOME/.insteadOf https://forge.example/ && git remote add alias https://forge.example/.backup &&
+        git push -q alias main && git remote add served git://localhost/app && git update-ref refs/remotes/served/main HEAD'
+    refuses 'work/app: 2 unpushed commits'
+}
+
+@test "work that git status does not show stops reset, and is rescued" {
+    as_agent 10 'cd work/app && git init -q ~/.lib && git -C ~/.lib commit -qm lib --allow-empty &&
+        git -c protocol.file.allow=always submodule -q add ~/.lib deps/sub && git commit -qm sub &&
+        git update-ref refs/remotes/origin/main HEAD && git -C deps/sub remote set-url origin git@forge.example:lib.git &&
+        git -C deps/sub commit -qm "in sub" --allow-empty && git submodule -q deinit -f deps/sub && touch deps/sub/new &&
+        git clone -q . /dev/shm/clone && git -C /dev/shm/clone remote remove origin && git clone -q --bare . /tmp/bare &&
+        git clone -q . /tmp/torn && echo [ >>/tmp/torn/.git/config &&
+        git worktree add -q --detach ../tree && git -C ../tree commit -qm tagged --allow-empty && git -C ../tree tag kept &&
+        git worktree remove ../tree && echo aside >a && GIT_SEQUENCE_EDITOR="echo break >" git rebase -qi --autostash HEAD'
+    refuses 'work/app: 1 unpushed commit, an unfinished rebase or merge'
+    [[ $stderr == *'work/app/.git/modules/deps/sub: 1 unpushed commit'* && $stderr == *'work/app: 1 file in no repository'* ]]
+    [[ $stderr == *'/dev/shm/clone: 2 unpushed'* && $stderr == *'/tmp/bare: 2 unpushed'* && $stderr == *'checked: /tmp/torn'* ]]
+    agentbox rescue box10 "$rescued"
+    git -C "$rescued/outside-home/tmp/bare" fsck
+    cd "$rescued/work/app"
+    git stash apply "$(<.git/rebase-merge.from-box/autostash)"
+    [[ $(<a) == aside && -e deps/sub/new && $(git --git-dir .git/modules/deps/sub log -1 --format=%s) == 'in sub' ]]
 }
 
 @test "rescue brings back commits, every stash, worktrees, submodules and odd files" {

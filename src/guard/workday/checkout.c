@@ -1,6 +1,7 @@
 #include "guard/workday/checkout.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -16,12 +17,16 @@ enum { GIT_TIMEOUT_MS = 80000, POINTER_MAX = 8192 };
 
 struct git {
 	const char *path;
+	bool bare;
+	bool has_remote;
+	char *email;
 	struct strlist settings; /* "-c" and NAME=VALUE, alternating */
 	struct strlist remotes;	 /* "--remotes=NAME" for each that is not on this box */
 };
 
 static void git_free(struct git *git)
 {
+	free(git->email);
 	strlist_free(&git->settings);
 	strlist_free(&git->remotes);
 }
@@ -31,6 +36,8 @@ void checkout_free(struct checkout *checkout)
 	free(checkout->repository);
 	strlist_free(&checkout->ignored);
 	strlist_free(&checkout->worktrees);
+	strlist_free(&checkout->submodules);
+	strlist_free(&checkout->modules);
 }
 
 static int forbid_children(UNUSED void *context)
@@ -42,9 +49,9 @@ static int ask(const struct git *git, const char *const *words, struct buffer *o
 {
 	AUTO_STRLIST struct strlist argv = { 0 };
 
-	strlist_extend(&argv, ARGV("git", "-C", git->path, "--git-dir=.git", "--work-tree=.", "--no-optional-locks",
-				   "--no-replace-objects", "-c", "core.fsmonitor=false", "-c",
-				   "core.preloadIndex=false", "-c", "index.threads=1"));
+	strlist_extend(&argv, ARGV("git", "-C", git->path, git->bare ? "--git-dir=." : "--git-dir=.git",
+				   "--work-tree=.", "--no-optional-locks", "--no-replace-objects", "-c",
+				   "core.fsmonitor=false", "-c", "core.preloadIndex=false", "-c", "index.threads=1"));
 	strlist_extend(&argv, strlist_argv(&git->settings));
 	strlist_extend(&argv, words);
 
@@ -64,22 +71,67 @@ static void split_records(const struct buffer *output, struct strlist *records)
 
 static bool is_elsewhere(const char *url)
 {
-	return !text_starts(url, "file:") && url[strcspn(url, ":/")] == ':';
+	if (text_starts(url, "file:") || url[strcspn(url, ":/")] != ':')
+		return false;
+
+	const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
+
+	if (host[strcspn(host, "@/")] == '@')
+		host = strchr(host, '@') + 1;
+	return !text_starts(host, "localhost:") && !text_starts(host, "localhost/") && !text_starts(host, "127.") &&
+	       !text_starts(host, "[::1]");
 }
 
-static void take_setting(struct git *git, struct checkout *checkout, const char *key, const char *value)
+/* A push address such as "no_push" or "/dev/null" is how a remote is made read-only. */
+static bool forbids_pushing(const char *url)
+{
+	return text_ends(url, " (push)") && (!strpbrk(url, ":/") || text_starts(url, "/dev/null "));
+}
+
+/* A push moves the remote-tracking branch wherever it went. Git lists every address, after insteadOf. */
+static int read_remotes(struct git *git, struct error *err)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	AUTO_STRLIST struct strlist lines = { 0 };
+	AUTO_STRLIST struct strlist here = { 0 };
+
+	if (ask(git, ARGV("remote", "--verbose"), &output, err) < 0)
+		return -EIO;
+	strlist_split(&lines, buffer_text(&output), "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		char *url = lines.items[i];
+		AUTO_FREE char *option = xasprintf("--remotes=%s/*", strsep(&url, "\t"));
+
+		if (url && !forbids_pushing(url))
+			strlist_add_once(is_elsewhere(url) ? &git->remotes : &here, option);
+	}
+	for (size_t i = 0; i < here.count; i++)
+		strlist_remove(&git->remotes, here.items[i]);
+	return 0;
+}
+
+static void take_setting(struct git *git, const char *key, const char *value)
 {
 	/* Without its filter a file can only look changed when it is not. */
 	if (text_starts(key, "filter.")) {
 		strlist_add(&git->settings, "-c");
 		strlist_addf(&git->settings, "%s=%s", key, text_ends(key, ".required") ? "false" : "");
 	}
-	if (text_starts(key, "remote.") && text_ends(key + strlen("remote."), ".url")) {
-		checkout->has_remote = true;
-		if (is_elsewhere(value))
-			strlist_addf(&git->remotes, "--remotes=%.*s/*", (int)(strlen(key) - strlen("remote..url")),
-				     key + strlen("remote."));
+	if (text_starts(key, "remote.") && text_ends(key + strlen("remote."), ".url"))
+		git->has_remote = true;
+	if (text_equal(key, "user.email")) {
+		free(git->email);
+		git->email = xstrdup(value);
 	}
+}
+
+static bool was_cloned(const struct git *git)
+{
+	AUTO_BUFFER struct buffer output = { 0 };
+	struct error ignored;
+
+	ask(git, ARGV("rev-list", "--walk-reflogs", "--grep-reflog=^clone: ", "HEAD", "--"), &output, &ignored);
+	return output.length > 0;
 }
 
 static int read_settings(struct git *git, struct checkout *checkout, struct error *err)
@@ -94,14 +146,45 @@ static int read_settings(struct git *git, struct checkout *checkout, struct erro
 		char *value = records.items[i];
 		const char *key = strsep(&value, "\n");
 
-		take_setting(git, checkout, key, value ? value : "");
+		take_setting(git, key, value ? value : "");
+	}
+	checkout->made_here = !git->has_remote && !was_cloned(git);
+	return git->has_remote ? read_remotes(git, err) : 0;
+}
+
+bool checkout_is_repository(const struct strlist *names)
+{
+	return strlist_has(names, "HEAD") && strlist_has(names, "objects") && strlist_has(names, "refs");
+}
+
+/* A submodule's name can have slashes, and its repository can have submodules. */
+static int find_modules(struct checkout *checkout, const char *git_directory, struct error *err)
+{
+	AUTO_STRLIST struct strlist pending = { 0 };
+
+	strlist_addf(&pending, "%s/modules", git_directory);
+	for (size_t next = 0; next < pending.count; next++) {
+		AUTO_STRLIST struct strlist names = { 0 };
+		const char *path = pending.items[next];
+		struct stat status;
+
+		if (lstat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+			continue;
+		if (file_list(path, &names, err) < 0)
+			return -EIO;
+		if (checkout_is_repository(&names)) {
+			strlist_add(&checkout->modules, path);
+			strlist_addf(&pending, "%s/modules", path);
+			continue;
+		}
+		for (size_t i = 0; i < names.count; i++)
+			strlist_addf(&pending, "%s/%s", path, names.items[i]);
 	}
 	return 0;
 }
 
-static void add_worktree(struct checkout *checkout, const char *name)
+static void add_worktree(struct checkout *checkout, const char *entry)
 {
-	AUTO_FREE char *entry = xasprintf("%s/worktrees/%s", checkout->repository, name);
 	AUTO_FREE char *pointer = xasprintf("%s/gitdir", entry);
 	AUTO_BUFFER struct buffer text = { 0 };
 	struct error ignored;
@@ -120,21 +203,50 @@ static void add_worktree(struct checkout *checkout, const char *name)
 		strlist_adopt(&checkout->worktrees, tree);
 }
 
-static int read_repository(const struct git *git, struct checkout *checkout, struct error *err)
+static char *ask_path(const struct git *git, const char *option, struct error *err)
 {
 	AUTO_BUFFER struct buffer output = { 0 };
+
+	if (ask(git, ARGV("rev-parse", "--path-format=absolute", option), &output, err) < 0)
+		return NULL;
+	return xstrndup(buffer_text(&output), output.length > 0 ? output.length - 1 : 0);
+}
+
+static int read_repository(const struct git *git, struct checkout *checkout, struct error *err)
+{
 	AUTO_STRLIST struct strlist names = { 0 };
 
-	if (ask(git, ARGV("rev-parse", "--path-format=absolute", "--git-common-dir"), &output, err) < 0)
+	checkout->repository = ask_path(git, "--git-common-dir", err);
+	if (!checkout->repository)
 		return -EIO;
-	checkout->repository = xstrndup(buffer_text(&output), output.length > 0 ? output.length - 1 : 0);
 
 	AUTO_FREE char *directory = xasprintf("%s/worktrees", checkout->repository);
 
 	if (file_list(directory, &names, err) < 0)
 		return -EIO;
-	for (size_t i = 0; i < names.count; i++)
-		add_worktree(checkout, names.items[i]);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *entry = xasprintf("%s/%s", directory, names.items[i]);
+
+		add_worktree(checkout, entry);
+		if (find_modules(checkout, entry, err) < 0)
+			return -EIO;
+	}
+	return find_modules(checkout, checkout->repository, err);
+}
+
+/* What --autostash has put aside is in no stash list, and the tree can look clean meanwhile. */
+static int read_unfinished(const struct git *git, struct checkout *checkout, struct error *err)
+{
+	static const char *const signs[] = { "rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_AUTOSTASH" };
+	AUTO_FREE char *directory = ask_path(git, "--git-dir", err);
+
+	if (!directory)
+		return -EIO;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, signs[i]);
+
+		checkout->unfinished |= file_exists(path);
+	}
 	return 0;
 }
 
@@ -163,7 +275,10 @@ static int read_status(const struct git *git, struct checkout *checkout, struct 
 	return 0;
 }
 
-/* git status is silent about files marked assume-unchanged (a lower-case tag) or skip-worktree (S). */
+/*
+ * git status is silent about files marked assume-unchanged (a lower-case tag) or skip-worktree (S), and about all
+ * that lies in a submodule's directory, which is the only kind that the index lists.
+ */
 static int read_hidden(const struct git *git, struct checkout *checkout, struct error *err)
 {
 	AUTO_BUFFER struct buffer output = { 0 };
@@ -171,12 +286,14 @@ static int read_hidden(const struct git *git, struct checkout *checkout, struct 
 	if (ask(git, ARGV("ls-files", "-v", "-z"), &output, err) < 0)
 		return -EIO;
 	for (size_t at = 0; at + 2 < output.length; at += strlen(output.data + at) + 1) {
-		if (output.data[at] != 'S' && !islower((unsigned char)output.data[at]))
-			continue;
-
 		AUTO_FREE char *path = xasprintf("%s/%s", git->path, output.data + at + 2);
+		struct stat status;
 
-		checkout->hidden += file_exists(path);
+		if (lstat(path, &status) < 0)
+			continue;
+		checkout->hidden += output.data[at] == 'S' || islower((unsigned char)output.data[at]);
+		if (S_ISDIR(status.st_mode))
+			strlist_add(&checkout->submodules, path);
 	}
 	return 0;
 }
@@ -199,6 +316,31 @@ static int count_commits(const struct git *git, const char *const *words, size_t
 	return 0;
 }
 
+/*
+ * A tag off every branch came with a fetch, unless a reflog shows that its commit was made or used here. Reflogs
+ * expire, and go with their worktree, so neither did a commit in our name that is younger than the repository.
+ */
+static int count_fetched(const struct git *git, const char *repository, size_t *count, struct error *err)
+{
+	struct statx status = { 0 };
+	size_t own = 0;
+
+	if (count_commits(git, ARGV("--tags", "--not", "--reflog", "--branches"), count, err) < 0)
+		return -EIO;
+	if (*count == 0)
+		return 0;
+
+	const bool dated = statx(AT_FDCWD, repository, 0, STATX_BTIME, &status) == 0 && (status.stx_mask & STATX_BTIME);
+	AUTO_FREE char *since = xasprintf("--max-age=%lld", dated ? (long long)status.stx_btime.tv_sec : 0);
+	AUTO_FREE char *committer = git->email ? xasprintf("--committer=<%s>", git->email) : xstrdup("--committer=<");
+
+	if (count_commits(git, ARGV(since, "--fixed-strings", committer, "--tags", "--not", "--reflog", "--branches"),
+			  &own, err) < 0)
+		return -EIO;
+	*count = *count > own ? *count - own : 0;
+	return 0;
+}
+
 static int read_commits(const struct git *git, struct checkout *checkout, struct error *err)
 {
 	AUTO_BUFFER struct buffer stash = { 0 };
@@ -208,8 +350,7 @@ static int read_commits(const struct git *git, struct checkout *checkout, struct
 	if (count_commits(git, ARGV("--exclude=refs/stash", "--exclude=refs/prefetch/*", "--all", "--not"), &local,
 			  err) < 0)
 		return -EIO;
-	/* A tag off every branch came with a fetch, unless a reflog shows that its commit was made or used here. */
-	if (local > 0 && count_commits(git, ARGV("--tags", "--not", "--reflog", "--branches"), &fetched, err) < 0)
+	if (local > 0 && count_fetched(git, checkout->repository, &fetched, err) < 0)
 		return -EIO;
 	checkout->unpushed = local > fetched ? local - fetched : 0;
 	if (ask(git, ARGV("for-each-ref", "refs/stash"), &stash, err) < 0)
@@ -228,7 +369,17 @@ int checkout_read(const char *path, struct checkout *checkout, struct error *err
 	CLEANUP(git_free) struct git git = { .path = path };
 
 	if (read_settings(&git, checkout, err) < 0 || read_repository(&git, checkout, err) < 0 ||
-	    read_status(&git, checkout, err) < 0 || read_hidden(&git, checkout, err) < 0)
+	    read_status(&git, checkout, err) < 0 || read_hidden(&git, checkout, err) < 0 ||
+	    read_unfinished(&git, checkout, err) < 0)
+		return -EIO;
+	return read_commits(&git, checkout, err);
+}
+
+int checkout_read_bare(const char *path, struct checkout *checkout, struct error *err)
+{
+	CLEANUP(git_free) struct git git = { .path = path, .bare = true };
+
+	if (read_settings(&git, checkout, err) < 0 || read_repository(&git, checkout, err) < 0)
 		return -EIO;
 	return read_commits(&git, checkout, err);
 }

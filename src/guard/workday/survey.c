@@ -24,8 +24,10 @@ enum zone {
 struct walk {
 	struct survey *survey;
 	struct strlist pending[ZONE_COUNT];
+	struct strlist modules; /* repositories of submodules, which may have no working tree */
 	json_t *entered;
 	json_t *ignored;
+	json_t *submodules;
 	json_t *counted; /* repositories whose commits and stashes have been reported */
 	json_t *loose;
 	size_t seen;
@@ -36,6 +38,8 @@ static void walk_free(struct walk *walk)
 {
 	for (size_t i = 0; i < ZONE_COUNT; i++)
 		strlist_free(&walk->pending[i]);
+	strlist_free(&walk->modules);
+	json_decref(walk->submodules);
 	json_decref(walk->entered);
 	json_decref(walk->ignored);
 	json_decref(walk->counted);
@@ -88,6 +92,8 @@ static void report_checkout(struct walk *walk, const char *path, const struct ch
 	add_count(&parts, checkout->changed, "changed file", "changed files");
 	add_count(&parts, checkout->untracked, "untracked file", "untracked files");
 	add_count(&parts, checkout->hidden, "file hidden from git status", "files hidden from git status");
+	if (checkout->unfinished)
+		strlist_add(&parts, "an unfinished rebase or merge");
 
 	AUTO_FREE char *line = strlist_join(&parts, ", ");
 
@@ -95,26 +101,30 @@ static void report_checkout(struct walk *walk, const char *path, const struct ch
 		strlist_addf(&walk->survey->unsaved, "%s: %s", survey_relative(walk->survey, path), line);
 }
 
-/* The zone of the files of a directory that has a .git. */
-static enum zone enter_checkout(struct walk *walk, const char *path, enum zone around)
+/* The zone of the files of a directory that has a .git, or that is a repository. */
+static enum zone enter_checkout(struct walk *walk, const char *path, bool bare, enum zone around)
 {
 	CLEANUP(checkout_free) struct checkout checkout = { 0 };
 	struct survey *survey = walk->survey;
 	struct error err = { 0 };
-	const int status = checkout_read(path, &checkout, &err);
+	const int status = (bare ? checkout_read_bare : checkout_read)(path, &checkout, &err);
 
 	/* Test suites leave repositories in /tmp, and those were cloned from nowhere. */
-	if (around == ZONE_TEMPORARY && !checkout.has_remote)
+	if (around == ZONE_TEMPORARY && checkout.made_here)
 		return around;
 	if (status < 0)
 		strlist_addf(&survey->unchecked, "%s: %s", survey_relative(survey, path), err.message);
 	report_checkout(walk, path, &checkout);
 	for (size_t i = 0; i < checkout.ignored.count && !survey->everything; i++)
 		set_add(walk->ignored, checkout.ignored.items[i]);
+	for (size_t i = 0; i < checkout.submodules.count; i++)
+		set_add(walk->submodules, checkout.submodules.items[i]);
+	for (size_t i = 0; i < checkout.modules.count; i++)
+		strlist_add_once(&walk->modules, checkout.modules.items[i]);
 	strlist_extend(&walk->pending[ZONE_LOOSE], strlist_argv(&checkout.worktrees));
 	if (checkout.repository && survey->visit)
 		strlist_add(&walk->pending[ZONE_REPOSITORY], checkout.repository);
-	return ZONE_CHECKOUT;
+	return bare ? ZONE_REPOSITORY : ZONE_CHECKOUT;
 }
 
 static bool belongs_to_tools(const struct survey *survey, const char *path)
@@ -150,6 +160,9 @@ static enum zone zone_of(const struct walk *walk, const char *path, enum zone ar
 		return survey->visit ? ZONE_REPOSITORY : ZONE_COUNT;
 	if (around == ZONE_LOOSE && belongs_to_tools(survey, path))
 		return survey->everything ? ZONE_REPOSITORY : ZONE_COUNT;
+	/* Until a .git is found in it, nobody has spoken for its files. */
+	if (around == ZONE_CHECKOUT && json_object_get(walk->submodules, path))
+		return ZONE_LOOSE;
 	return around == ZONE_CHECKOUT && json_object_get(walk->ignored, path) ? ZONE_IGNORED : around;
 }
 
@@ -189,6 +202,16 @@ static void show_progress(struct walk *walk)
 	walk->next_notice = clock_ms() + NOTICE_MS;
 }
 
+/* uv marks its cache with an empty file of that name. */
+static bool has_dot_git(const char *directory, const struct strlist *names)
+{
+	AUTO_FREE char *path = xasprintf("%s/.git", directory);
+	struct stat status;
+
+	return strlist_has(names, ".git") &&
+	       (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size > 0);
+}
+
 static int take_directory(struct walk *walk, const char *path, enum zone zone, struct error *err)
 {
 	AUTO_STRLIST struct strlist names = { 0 };
@@ -204,8 +227,10 @@ static int take_directory(struct walk *walk, const char *path, enum zone zone, s
 	errno = -listed;
 	if (listed < 0 && is_work(zone))
 		survey_note_unread(survey, path);
-	if (zone != ZONE_REPOSITORY && strlist_has(&names, ".git"))
-		zone = enter_checkout(walk, path, zone);
+	if (zone != ZONE_REPOSITORY && has_dot_git(path, &names))
+		zone = enter_checkout(walk, path, false, zone);
+	else if (zone == ZONE_TEMPORARY && !text_ends(path, "/.git") && checkout_is_repository(&names))
+		zone = enter_checkout(walk, path, true, zone);
 	if (is_work(zone) && set_add(walk->entered, path) && survey->visit && lstat(path, &status) == 0 &&
 	    survey->visit(survey, path, &status, err) < 0)
 		return -EIO;
@@ -232,6 +257,22 @@ static char *next_directory(struct walk *walk, enum zone *zone)
 	return NULL;
 }
 
+/* Comes last, so that a submodule that is checked out is reported under that name. False if none is left. */
+static bool take_module(struct walk *walk)
+{
+	if (walk->modules.count == 0)
+		return false;
+	walk->modules.count--;
+
+	AUTO_FREE char *path = TAKE(walk->modules.items[walk->modules.count]);
+
+	show_progress(walk);
+	if (!json_object_get(walk->counted, path))
+		enter_checkout(walk, path, true, ZONE_REPOSITORY);
+	set_add(walk->counted, path);
+	return true;
+}
+
 static void report_loose(struct walk *walk)
 {
 	const char *group = NULL;
@@ -248,19 +289,20 @@ int survey_run(struct survey *survey, struct error *err)
 	struct walk walk = { .survey = survey,
 			     .entered = json_object(),
 			     .ignored = json_object(),
+			     .submodules = json_object(),
 			     .counted = json_object(),
 			     .loose = json_object(),
 			     .next_notice = clock_ms() + NOTICE_MS };
 
 	strlist_add(&walk.pending[ZONE_LOOSE], survey->agent->home);
-	strlist_extend(&walk.pending[ZONE_TEMPORARY], ARGV("/tmp", "/var/tmp"));
+	strlist_extend(&walk.pending[ZONE_TEMPORARY], ARGV("/tmp", "/var/tmp", "/dev/shm"));
 	for (;;) {
 		enum zone zone = ZONE_LOOSE;
 		AUTO_FREE char *path = next_directory(&walk, &zone);
 
-		if (!path)
+		if (!path && !take_module(&walk))
 			break;
-		if (take_directory(&walk, path, zone, err) < 0)
+		if (path && take_directory(&walk, path, zone, err) < 0)
 			return -EIO;
 	}
 	report_loose(&walk);

@@ -3,7 +3,7 @@
  *
  *   - every git checkout in the home, its repository and its worktrees, but for the files that git ignores
  *   - every other file in the home, but for its top-level dot files and Go's cache, which belong to tools
- *   - the agent's clones in /tmp and /var/tmp
+ *   - the agent's clones in /tmp, /var/tmp and /dev/shm
  *
  * Call as the agent.
  */
