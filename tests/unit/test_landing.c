@@ -109,7 +109,8 @@ static void is_no_repository_until_disarmed(void **state)
 	struct scene *scene = *state;
 
 	take_files(scene, ARGV("r/.git/HEAD", "r/.git/config", "r/.git/hooks/h", "r/.git/objects/o", "r/.git/logs/HEAD",
-			       "r/src/hooks/use.js", "r/src/config", "r/sub/.GIT"));
+			       "r/src/hooks/use.js", "r/src/config", "r/src/head", "r/src/objects/o", "r/.git/refs/r",
+			       "r/sub/.GIT"));
 	assert_int_equal(take(scene, "link", "r/.git/index", "../../../out/a"), 0);
 	assert_false(file_exists("in/r/.git/HEAD"));
 	landing_finish(&scene->landing);
@@ -124,12 +125,22 @@ static void leads_nothing_to_a_repository_that_stayed_armed(void **state)
 {
 	struct scene *scene = *state;
 
-	take_files(scene, ARGV("r/HEAD", "r/config", "r/config.from-box/in-the-way", "r/objects/o",
+	take_files(scene, ARGV("r/HEAD", "r/config", "r/config.from-box/in-the-way", "r/objects/o", "r/refs/r",
 			       "r/worktrees/w/HEAD", "r/worktrees/w/commondir"));
 	assert_int_equal(take(scene, "gitfile", "a/.git", "r"), 0);
 	landing_finish(&scene->landing);
 	assert_int_equal(scene->landing.problems.count, 2);
 	assert_false(file_exists("in/r/HEAD") || file_exists("in/a/.git") || file_exists("in/r/worktrees/w/commondir"));
+}
+
+static void completes_no_repository_after_judging_it(void **state)
+{
+	struct scene *scene = *state;
+
+	take_files(scene, ARGV("r/HEAD", "r/config", "r/refs/r"));
+	assert_int_equal(take(scene, "gitfile", "r/objects/.git", "r"), 0);
+	landing_finish(&scene->landing);
+	assert_false(file_exists("in/r/objects"));
 }
 
 static char *random_path(uint64_t *seed)
@@ -175,6 +186,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(is_no_repository_until_disarmed, open_scene, close_scene),
 		cmocka_unit_test_setup_teardown(leads_nothing_to_a_repository_that_stayed_armed, open_scene,
 						close_scene),
+		cmocka_unit_test_setup_teardown(completes_no_repository_after_judging_it, open_scene, close_scene),
 		cmocka_unit_test(no_sequence_of_items_reaches_outside),
 	};
 

@@ -111,7 +111,7 @@ static json_t *find_repositories(const struct landing *landing)
 		AUTO_FREE char *path = landing_split(landing->heads.items[i], &name);
 		AUTO_CLOSE int fd = landing_enter(landing, path, false);
 
-		if (fd < 0 || has(fd, "objects") || has(fd, "commondir"))
+		if (fd < 0 || (has(fd, "objects") && has(fd, "refs")) || has(fd, "commondir"))
 			json_object_set_new_nocheck(repositories, path, json_false());
 	}
 	return repositories;
@@ -181,7 +181,8 @@ static int write_gitfile(const struct landing *landing, const json_t *repositori
 {
 	const char *name = NULL;
 	AUTO_FREE char *tree = landing_split(path, &name);
-	AUTO_CLOSE int fd = landing_enter(landing, tree, true);
+	/* A directory made this late could turn its parent into a repository that nothing has disarmed. */
+	AUTO_CLOSE int fd = landing_enter(landing, tree, false);
 	AUTO_CLOSE int repository = landing_enter(landing, target, false);
 	AUTO_FREE char *back = xasprintf("%s/%s/.git\n", landing->directory, tree);
 	AUTO_BUFFER struct buffer text = { 0 };
