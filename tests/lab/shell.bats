@@ -40,15 +40,20 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
 
 @test "a detached run outlives the connection, and jobs gives its output and status" {
     local id
-    id=$(echo fed | agentbox run box10 --detach -- sh -c 'cat; until [ -e go ]; do sleep 0.1; done; echo late >&2; exit 7')
+    id=$(echo fed | agentbox run box10 --detach -- sh -c 'cat; until [ -e go ]; do sleep 0.1; done; echo late >&2
+        echo more >/dev/stdout; echo later >/dev/stderr; { until [ -e went ]; do sleep 0.1; done; echo left; } & exit 7')
     run -75 --separate-stderr agentbox jobs box10 "$id"
     [[ $output == fed ]]
     as_agent 10 touch work/go
     run -7 --separate-stderr agentbox jobs box10 "$id" --follow
-    [[ $output == fed && $stderr == late ]]
-    id=$(agentbox run box10 --detach -- sleep 600 </dev/null)
-    console 10 'grep -q "user-$(id -u agent).slice" "/proc/$(pgrep -u agent -x sleep)/cgroup"'
+    [[ $output == $'fed\nmore' && $stderr == $'late\nlater' ]]
+    as_agent 10 touch work/went
+    eventually grep -q left "$(box_root 10)/home/agent/.local/state/agentbox/jobs/$id/output"
+    id=$(agentbox run box10 --detach -- sh -c '(trap "" TERM; exec sleep 600) & wait' </dev/null)
+    eventually console 10 pgrep -u agent -xf 'sleep 600'
+    console 10 'grep -q "user-$(id -u agent).slice" "/proc/$(pgrep -u agent -xf "sleep 600")/cgroup"'
     agentbox jobs box10 "$id" --stop
+    gone '^sleep 600'
     [[ $(agentbox jobs box10 --format json | jq -c '[.jobs[].status]') == '[7,143]' ]]
     id=$(agentbox run box10 --detach -- sleep 601 </dev/null)
     console 10 'kill -KILL $(pgrep -u agent -f "sleep 601")'

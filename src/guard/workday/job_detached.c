@@ -4,11 +4,13 @@
  * for the command holds a lock on the directory, so a job that a reboot cut short is seen to be lost.
  */
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
@@ -17,7 +19,7 @@
 #include "common/base/text.h"
 #include "guard/workday/job.h"
 
-enum { EXIT_STILL_RUNNING = 75, POLL_MS = 100, STOP_GRACE_MS = 5000, ID_MAX = 1 << 30 };
+enum { EXIT_STILL_RUNNING = 75, POLL_MS = 100, STOP_GRACE_MS = 5000, ID_MAX = 1 << 30, PIPE_SIZE_MAX = 1 << 20 };
 
 struct job {
 	char *directory;
@@ -95,6 +97,80 @@ static int take_streams(const struct job *job)
 	return 0;
 }
 
+/* One read takes all that a pipe holds. What a full disk refuses is dropped, so that the command is not held up. */
+static void relay_ready(struct pollfd *streams)
+{
+	static char block[PIPE_SIZE_MAX];
+
+	poll(streams, 2, 0);
+	for (int i = 0; i < 2; i++) {
+		if (!streams[i].revents)
+			continue;
+
+		const ssize_t got = read(streams[i].fd, block, sizeof(block));
+
+		if (got > 0)
+			file_write_all(STDOUT_FILENO + i, block, (size_t)got);
+		else
+			cleanup_close(&streams[i].fd);
+	}
+}
+
+/* Lasts as long as any process has the pipes. When flush is shut down, it empties them and closes its own end. */
+static _Noreturn void relay(int output, int errors, int flush)
+{
+	struct pollfd watched[] = { { output, POLLIN, 0 }, { errors, POLLIN, 0 }, { flush, POLLIN, 0 } };
+
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	while (watched[0].fd >= 0 || watched[1].fd >= 0) {
+		poll(watched, ARRAY_SIZE(watched), -1);
+		relay_ready(watched);
+		if (watched[2].revents)
+			cleanup_close(&watched[2].fd);
+	}
+	_exit(0);
+}
+
+/*
+ * Puts pipes before the two output files, which "echo >/dev/stderr" would otherwise open anew and truncate. Gives the
+ * socket for flush_relay(), or -1.
+ */
+static int start_relay(const struct job *job, int started)
+{
+	int output[2];
+	int errors[2];
+	int flush[2];
+
+	if (pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, flush) < 0)
+		return -1;
+
+	const pid_t child = fork();
+
+	if (child == 0) {
+		const int unwanted[] = { job->fd, started, output[1], errors[1], flush[1] };
+
+		for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
+			close(unwanted[i]);
+		relay(output[0], errors[0], flush[0]);
+	}
+	close(output[0]);
+	close(errors[0]);
+	close(flush[0]);
+	return child < 0 || dup2(output[1], STDOUT_FILENO) < 0 || dup2(errors[1], STDERR_FILENO) < 0 ? -1 : flush[1];
+}
+
+/* Returns once all that was written so far is in the files. */
+static void flush_relay(int flush)
+{
+	char byte = 0;
+
+	shutdown(flush, SHUT_WR);
+	while (read(flush, &byte, 1) < 0 && errno == EINTR)
+		continue;
+}
+
 /* Writes a byte to started once the command runs and its record is on disk. */
 static int supervise(struct job *job, char **argv, int started, struct error *err)
 {
@@ -102,7 +178,8 @@ static int supervise(struct job *job, char **argv, int started, struct error *er
 		return error_errno(err, "cannot write in %s", job->directory);
 	unsetenv("SSH_AUTH_SOCK");
 
-	const pid_t child = job_spawn(argv, true);
+	AUTO_CLOSE int flush = start_relay(job, started);
+	const pid_t child = flush < 0 ? -1 : job_spawn(argv, true);
 
 	if (child < 0)
 		return error_errno(err, "cannot start a process");
@@ -114,6 +191,7 @@ static int supervise(struct job *job, char **argv, int started, struct error *er
 	file_write_all(started, "", 1);
 	close(started);
 	json_object_set_new(job->json, "status", json_integer(job_wait(child, -child)));
+	flush_relay(flush);
 	return save(job, "ended", err);
 }
 
@@ -245,16 +323,20 @@ int job_follow(char **words, struct error *err)
 	return replay(words[0], true, err);
 }
 
+/* The command's children count too: one may outlast the signal that ends the command. */
 static bool ends_on(const struct job *job, int signal_number)
 {
 	const int64_t deadline = clock_ms() + STOP_GRACE_MS;
 	const pid_t group = (pid_t)json_get_integer(job->json, "group");
 
-	if (group > 1 && is_running(job))
+	if (group > 1)
 		kill(-group, signal_number);
-	while (is_running(job) && clock_left(deadline) > 0)
+	while (is_running(job) || (group > 1 && kill(-group, 0) == 0)) {
+		if (clock_left(deadline) == 0)
+			return false;
 		clock_sleep(POLL_MS / 5);
-	return !is_running(job);
+	}
+	return true;
 }
 
 int job_stop(char **words, struct error *err)
@@ -263,7 +345,8 @@ int job_stop(char **words, struct error *err)
 
 	if (find(&job, words[0], err) < 0)
 		return -EIO;
-	if (!ends_on(&job, SIGTERM) && !ends_on(&job, SIGKILL))
+	/* The group of a job that is over may be another's by now. */
+	if (is_running(&job) && !ends_on(&job, SIGTERM) && !ends_on(&job, SIGKILL))
 		return error_set(err, ERROR_SYSTEM, "job %s does not end", words[0]);
 	return 0;
 }
