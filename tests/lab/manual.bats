@@ -11,6 +11,16 @@ setup_file() {
 
 teardown_file() { lab_stop; }
 
+# typing TEXT ARG...: runs agentbox on a terminal.
+typing() { laptop script -qec "$AGENTBOX ${*:2}" /dev/null <<<"$1"; }
+
+# late_yes ARG...: the same, but the agent writes work/late while the first question waits for its yes.
+late_yes() {
+    local screen=$BATS_TEST_TMPDIR/screen.$1
+    { eventually grep -qsF '[y/N]' "$screen" && as_agent 10 -n touch work/late && printf 'y\nn\n'; } |
+        laptop script -qefc "$AGENTBOX $*" "$screen"
+}
+
 @test "create hands over user data, and trusts only the host key in it" {
     run -3 agentbox create web --provider manual --policy "$LAB_SOURCE/policy.conf"
     [[ $output == *"$USER_DATA"*'create web --address'* ]]
@@ -79,8 +89,28 @@ teardown_file() { lab_stop; }
     agentbox diff web
 }
 
-# typing TEXT ARG...: runs agentbox on a terminal.
-typing() { laptop script -qec "$AGENTBOX ${*:2}" /dev/null <<<"$1"; }
+@test "work that is done while a question waits, or since an earlier run, is noticed" {
+    local verb
+    for verb in rebuild destroy; do
+        run -3 late_yes "$verb" web
+        [[ $output == *work/late*--discard-work* && $output != *panel* ]]
+        as_agent 10 rm work/late
+        run -3 agentbox "$verb" web --yes
+        as_agent 10 touch work/late
+        run -3 agentbox "$verb" web --yes
+        [[ $output == *work/late*--discard-work* && $output != *panel* ]]
+        run -3 agentbox "$verb" web --yes --discard-work
+        [[ $output == *panel* ]]
+        agentbox "$verb" web --cancel
+        as_agent 10 rm work/late
+    done
+}
+
+@test "a snapshot is recorded as used if the agent worked while it was taken" {
+    run -0 late_yes snapshot web
+    [[ $output == *'now has the used snapshot'* ]]
+    as_agent 10 rm work/late
+}
 
 @test "destroy asks on a terminal, and keeps the record until the server is deleted" {
     run -3 typing n destroy web

@@ -11,6 +11,7 @@
 #include "setup/provider/operation.h"
 #include "setup/ssh/host_key.h"
 #include "setup/ssh/openssh.h"
+#include "setup/workday/work.h"
 
 /* cloud-init may not have finished when sshd first answers, but a fourth refused login is penalised. */
 enum { EARLY_REFUSALS_MAX = 3, EARLY_REFUSAL_POLLS = 5, RENEW_TIMEOUT_S = 600 };
@@ -95,6 +96,34 @@ struct remote *contact_try(struct hosting *hosting)
 	if (remote_open(hosting->command, hosting->record, &remote, &err) < 0)
 		output_warning("%s", err.message);
 	return remote;
+}
+
+int contact_check_work(const struct hosting *hosting, struct remote *remote, struct error *err)
+{
+	AUTO_WORK struct work work = { 0 };
+
+	work_inspect(remote, hosting->record, &work);
+	return work_check_discard(hosting->command, hosting->record, &work, err);
+}
+
+int contact_confirm_erasing(struct hosting *hosting, const char *what, struct remote **remote, struct error *err)
+{
+	if (operation_confirm(hosting, what, err) < 0)
+		return -EINVAL;
+	if (!*remote || command_flag(hosting->command, "--yes") || command_flag(hosting->command, "--discard-work"))
+		return 0;
+	remote_closep(remote);
+	*remote = contact_try(hosting);
+	return contact_check_work(hosting, *remote, err);
+}
+
+int contact_has_old_disk(const struct hosting *hosting, struct remote *remote, struct error *err)
+{
+	AUTO_JSON json_t *mark = NULL;
+
+	if (contact_task(remote, "condemned", NULL, &mark, err) < 0)
+		return -EIO;
+	return text_equal(json_get_string(mark, "token"), json_get_string(hosting->operation, "token"));
 }
 
 int contact_task(struct remote *remote, const char *task, json_t *arguments, json_t **result, struct error *err)

@@ -19,6 +19,18 @@ int contact_await(struct hosting *hosting, const struct contact *contact, struct
 /* The admin's connection to a box that may be beyond reach: NULL then, after a warning. */
 struct remote *contact_try(struct hosting *hosting);
 
+/* work_check_discard() on what the box holds now. remote is NULL for one that cannot be reached. */
+int contact_check_work(const struct hosting *hosting, struct remote *remote, struct error *err);
+
+/*
+ * operation_confirm() for a verb that erases the disk. The agent works on while the question waits, so after one
+ * the box is looked at again, on a new connection that takes the place of *remote.
+ */
+int contact_confirm_erasing(struct hosting *hosting, const char *what, struct remote **remote, struct error *err);
+
+/* 1 if the box has the mark that this rebuild left on the old disk, 0 if not. */
+int contact_has_old_disk(const struct hosting *hosting, struct remote *remote, struct error *err);
+
 /* Runs a task of the guard's "renew". The reference to arguments is taken; it and result may be NULL. */
 int contact_task(struct remote *remote, const char *task, json_t *arguments, json_t **result, struct error *err);
 

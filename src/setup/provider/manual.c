@@ -2,6 +2,7 @@
 #include "common/base/alloc.h"
 #include "setup/output.h"
 #include "setup/prompt.h"
+#include "setup/provider/contact.h"
 #include "setup/provider/operation.h"
 
 /* --done counts only for an instruction that an earlier run gave, after that run's checks. */
@@ -18,6 +19,23 @@ static int ask_owner(struct hosting *hosting, const char *instruction, struct er
 			instruction, hosting->command->verb->name, hosting->record->name);
 	hosting_renew_patience(hosting);
 	return 0;
+}
+
+/* An instruction to erase the disk may be days old when it is repeated, and the agent was free meanwhile. */
+static int check_again(struct hosting *hosting, struct error *err)
+{
+	CLEANUP(command_free) struct command pinned = { 0 };
+	AUTO_REMOTE struct remote *remote = NULL;
+	struct error ignored;
+
+	if (!operation_was_sent(hosting) || command_flag(hosting->command, "--done"))
+		return 0;
+	contact_later_command(hosting->command, &(struct strlist){ 0 }, &pinned);
+	/* The owner may have done it already, and then the box is gone or is another. */
+	if (remote_open(&pinned, hosting->record, &remote, &ignored) < 0 ||
+	    (operation_is(hosting, "rebuild") && contact_has_old_disk(hosting, remote, &ignored) == 0))
+		return 0;
+	return contact_check_work(hosting, remote, err);
 }
 
 static int manual_create(struct hosting *hosting, const struct first_boot *boot, struct error *err)
@@ -56,7 +74,7 @@ static int manual_restore(struct hosting *hosting, const json_t *snapshot, const
 				     "user data, with the contents of %s",
 				     boot->path);
 
-	return ask_owner(hosting, instruction, err);
+	return check_again(hosting, err) < 0 ? -EINVAL : ask_owner(hosting, instruction, err);
 }
 
 static int manual_replace_keys(UNUSED struct hosting *hosting, UNUSED const char *key,
@@ -75,7 +93,7 @@ static int manual_destroy(struct hosting *hosting, UNUSED bool keep_snapshots, s
 		strlist_addf(billed, "snapshot %s, until you delete it in the panel",
 			     json_get_string(json_array_get(snapshots, i), "name"));
 	strlist_add(billed, "any volumes, backups and reserved addresses that the panel still shows");
-	return ask_owner(hosting, "delete the server", err);
+	return check_again(hosting, err) < 0 ? -EINVAL : ask_owner(hosting, "delete the server", err);
 }
 
 const struct provider provider_manual = {

@@ -9,7 +9,6 @@
  */
 #include "setup/provider/rebuild.h"
 
-#include "common/base/text.h"
 #include "setup/baseline/baseline.h"
 #include "setup/output.h"
 #include "setup/provider/contact.h"
@@ -45,12 +44,10 @@ static int restore(struct hosting *hosting, struct error *err)
 /* A disk whose agent only filled its home equals the baseline too, so the comparison cannot tell this. */
 static int check_replaced(struct hosting *hosting, struct remote *remote, struct error *err)
 {
-	AUTO_JSON json_t *mark = NULL;
+	const int old = contact_has_old_disk(hosting, remote, err);
 
-	if (contact_task(remote, "condemned", NULL, &mark, err) < 0)
-		return -EIO;
-	if (!text_equal(json_get_string(mark, "token"), json_get_string(hosting->operation, "token")))
-		return 0;
+	if (old <= 0)
+		return old;
 	operation_unsend(hosting);
 	return error_set(err, ERROR_REFUSED, "the server still has its old disk. Run rebuild again");
 }

@@ -16,13 +16,15 @@ static const struct option_spec options[] = {
 	{ 0 },
 };
 
-static int check_work(struct hosting *hosting, struct error *err)
+static int ask(struct hosting *hosting, const char *what, struct error *err)
 {
-	AUTO_REMOTE struct remote *remote = contact_try(hosting);
-	AUTO_WORK struct work work = { 0 };
+	/* The record has a policy before the agent can log in. */
+	const bool had_agent = json_object_get(hosting->record->json, "policy") != NULL;
+	AUTO_REMOTE struct remote *remote = had_agent ? contact_try(hosting) : NULL;
 
-	work_inspect(remote, hosting->record, &work);
-	return work_check_discard(hosting->command, hosting->record, &work, err);
+	if (had_agent && contact_check_work(hosting, remote, err) < 0)
+		return -EINVAL;
+	return contact_confirm_erasing(hosting, what, &remote, err);
 }
 
 /* A create that was cut short may have made a server that the record does not know yet. */
@@ -39,11 +41,8 @@ static int begin(struct hosting *hosting, struct error *err)
 	const size_t snapshots = keep ? 0 : json_array_size(json_object_get(hosting->state, "snapshots"));
 	AUTO_FREE char *what = snapshots ? xasprintf("delete the server, its snapshots (%zu) and its record", snapshots)
 					 : xstrdup("delete the server and its record");
-	/* The record has a policy before the agent can log in. */
-	const bool had_agent = json_object_get(hosting->record->json, "policy") != NULL;
 
-	if (find_unrecorded(hosting, err) < 0 || (had_agent && check_work(hosting, err) < 0) ||
-	    operation_confirm(hosting, what, err) < 0 || operation_begin(hosting, err) < 0)
+	if (find_unrecorded(hosting, err) < 0 || ask(hosting, what, err) < 0 || operation_begin(hosting, err) < 0)
 		return -EINVAL;
 	return json_object_set_new(hosting->operation, "keep_snapshots", json_boolean(keep));
 }

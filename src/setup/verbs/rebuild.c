@@ -62,7 +62,8 @@ static int check_snapshot(struct hosting *hosting, const json_t *snapshot, struc
 		json_get_string(snapshot, "id"));
 }
 
-static int ask(const struct hosting *hosting, const json_t *snapshot, const struct work *work, struct error *err)
+static int ask(struct hosting *hosting, const json_t *snapshot, const struct work *work, struct remote **remote,
+	       struct error *err)
 {
 	AUTO_FREE char *what = snapshot ? xasprintf("erase the disk, and restore the snapshot of %s",
 						    json_get_string(snapshot, "taken"))
@@ -70,7 +71,7 @@ static int ask(const struct hosting *hosting, const json_t *snapshot, const stru
 
 	if (work_check_discard(hosting->command, hosting->record, work, err) < 0)
 		return -EINVAL;
-	return operation_confirm(hosting, what, err);
+	return contact_confirm_erasing(hosting, what, remote, err);
 }
 
 static int plan(struct hosting *hosting, json_t *snapshot, json_t *change, struct error *err)
@@ -137,7 +138,7 @@ static int begin(struct hosting *hosting, struct error *err)
 	else if (exposure_contain(hosting, remote, &work, &exposure, err) < 0)
 		return -EIO;
 	exposure_print(hosting, exposure);
-	if (check_snapshot(hosting, snapshot, err) < 0 || ask(hosting, snapshot, &work, err) < 0 ||
+	if (check_snapshot(hosting, snapshot, err) < 0 || ask(hosting, snapshot, &work, &remote, err) < 0 ||
 	    plan(hosting, snapshot, change, err) < 0)
 		return -EINVAL;
 	json_object_set(hosting->operation, "exposure", exposure);
