@@ -59,12 +59,14 @@ add() { agentbox secret add box10 "$@"; }
 @test "openai, gemini and any other host get their header and their client's settings" {
     echo gemini-key-0123 >"$BATS_TEST_TMPDIR/key"
     laptop env MINE=openai-key-0123 "$AGENTBOX" secret add box10 openai --host "$API_HOST" --env MINE
-    add gemini --host "$API_HOST" --file "$BATS_TEST_TMPDIR/key"
+    add Gemini --host "$API_HOST" --file "$BATS_TEST_TMPDIR/key"
     add my-api --host "$API_HOST" --header X-Token --scheme token <<<mine-key-0123
     as_agent 10 'grep -F "$OPENAI_BASE_URL" /etc/codex/config.toml && curl -fsS -d {} "$OPENAI_BASE_URL/responses" &&
         curl -fsS "$GOOGLE_GEMINI_BASE_URL/g" && curl -fsS "$MY_API_BASE_URL/m"'
     [[ $(tail -n 3 "$LAB_DIR/api.log" | jq -r '.headers | .authorization // .["x-goog-api-key"] // .["x-token"]') == \
         $'Bearer openai-key-0123\ngemini-key-0123\ntoken mine-key-0123' ]]
+    agentbox secret remove box10 Gemini
+    console 10 test ! -e /var/lib/agentbox/broker/gemini.json
 }
 
 @test "--plain writes the agent's own 0600 file; the ledger has names and fingerprints, never values" {

@@ -149,15 +149,28 @@ static int add(const struct command *command, struct box *box, const char *name,
 	return send_secret(command, box, &service, prefix, &value, err);
 }
 
-static int withdraw(const struct command *command, struct box *box, const char *name, struct error *err)
+/* 1 if the box had it. */
+static int take_off(struct box *box, const char *name, struct error *err)
 {
 	AUTO_JSON json_t *result = NULL;
 
-	if (box_connect(command, box, err) < 0 ||
-	    box_ask(box, "secret", json_pack("{s:s, s:s}", "action", "remove", "name", name), &result, err) < 0 ||
+	if (box_ask(box, "secret", json_pack("{s:s, s:s}", "action", "remove", "name", name), &result, err) < 0 ||
 	    box_converge(box, SECRET_STEPS, err) < 0 || ledger_note_removed(&box->record, name, err) < 0)
 		return -EIO;
-	if (!json_get_bool(result, "existed"))
+	return json_get_bool(result, "existed");
+}
+
+static int withdraw(const struct command *command, struct box *box, const char *name, struct error *err)
+{
+	int existed = box_connect(command, box, err) < 0 ? -EIO : take_off(box, name, err);
+
+	/* add keeps a known service's key under the service's own spelling. */
+	for (size_t i = 0; i < ARRAY_SIZE(services) && existed == 0; i++)
+		if (strcasecmp(name, services[i].name) == 0 && !text_equal(name, services[i].name))
+			existed = take_off(box, services[i].name, err);
+	if (existed < 0)
+		return existed;
+	if (!existed)
 		return error_set(err, ERROR_USAGE, "%s has no secret \"%s\"", box->record.name, name);
 	if (command_format_is(command, "json"))
 		output_report(true, json_pack("{s:s}", "name", name));
