@@ -68,6 +68,18 @@ pushed() { [[ $(forge_subject) == "$1" ]]; }
     [[ $(agentbox secret list box10 --format json | jq -c '[.secrets[].kind]') == '["brokered","deploy-key"]' ]]
 }
 
+@test "a clone that was killed is made again" {
+    on_forge 'git config --global uploadpack.packObjectsHook "sleep 60;"'
+    as_agent 10 rm -rf work/app
+    agentbox repo add box10 "git@$FORGE_HOST:org/app.git" 3>&- &
+    eventually console 19 pgrep -u git -x sleep
+    console 10 'kill -KILL $(pgrep -u agent -f "^git clone")'
+    wait $! || true
+    on_forge 'rm .gitconfig'
+    agentbox repo add box10 "git@$FORGE_HOST:org/app.git"
+    [[ $(as_agent 10 'ls -A work; cat work/app/README') == $'app\nhello' ]]
+}
+
 @test "pip installs under ~/.local" {
     as_agent 10 'mkdir -p /tmp/w/tiny-1.dist-info && cd /tmp/w && echo "print(__file__)" >tiny.py && cd tiny-1.dist-info &&
         printf "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n" >METADATA && touch RECORD &&

@@ -141,7 +141,14 @@ static int clone_as_agent(struct request *request, const struct account *agent, 
 	json_object_set_new(request->result, "path", json_text(path));
 	if (file_exists(path))
 		return adopt(request, path, url, ssh, err);
-	return git(request, ARGV("git", "clone", "--quiet", "--config", setting, "--", url, path), NULL, err);
+
+	/* A git that is killed leaves half a clone, which the next run would take for a whole one. */
+	AUTO_FREE char *half = xasprintf("%s/work/.%s.agentbox-clone", agent->home, name);
+
+	if (file_remove_tree(half, err) < 0 ||
+	    git(request, ARGV("git", "clone", "--quiet", "--config", setting, "--", url, half), NULL, err) < 0)
+		return -EIO;
+	return rename(half, path) < 0 ? error_errno(err, "cannot create %s", path) : 0;
 }
 
 static int forget(struct request *request, const char *name, struct error *err)
