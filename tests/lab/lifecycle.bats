@@ -98,11 +98,12 @@ with_new_key() { laptop ssh -o BatchMode=yes -o IdentitiesOnly=yes -i "$LAB_HOME
     as_agent 20 touch work/notes
     agentbox snapshot web_1 --force
     agentbox secret add web_1 DEPLOY_TOKEN --plain <<<'exposed-value'
-    as_agent 20 'curl -s https://blocked.example; mkdir .aws; echo aws_secret_access_key = stolen >.aws/credentials'
+    as_agent 20 'curl -s https://blocked.example; mkdir .aws; echo aws_secret_access_key = stolen >.aws/credentials
+        echo KEY=stolen | tee .env >.gemini/.env; echo "{\"primaryApiKey\":\"stolen\"}" >.claude.json'
     console 20 'echo backdoor >/usr/local/bin/backdoor'
 
     run -3 agentbox rebuild web_1 --exposed --yes
-    [[ $output == *DEPLOY_TOKEN*.aws/credentials*--discard-work* ]]
+    [[ $output == *DEPLOY_TOKEN*.aws/credentials*/.claude.json*.gemini/.env*'~/.env'*--discard-work* ]]
     run ! as_agent 20 true
 
     run -0 agentbox rebuild web_1 --exposed --new-key "$LAB_HOME/new_key.pub" --yes --discard-work

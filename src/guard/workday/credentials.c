@@ -34,7 +34,9 @@ static const struct place foreign[] = {
 
 static const struct place logins[] = {
 	{ ".claude/.credentials.json", "" },
+	{ ".claude.json", "\"primaryApiKey\"" },
 	{ ".codex/auth.json", "" },
+	{ ".gemini/.env", "" },
 	{ ".gemini/oauth_creds.json", "" },
 	{ ".config/gh/hosts.yml", "oauth_token" },
 	{ ".config/glab-cli/config.yml", "token" },
@@ -46,6 +48,7 @@ static const struct place logins[] = {
 	{ ".gem/credentials", "" },
 	{ ".cache/huggingface/token", "" },
 	{ ".pgpass", "" },
+	{ ".env", "" },
 	{ 0 },
 };
 
