@@ -138,6 +138,14 @@ with_new_key() { laptop ssh -o BatchMode=yes -o IdentitiesOnly=yes -i "$LAB_HOME
     agentbox diff web_1
 }
 
+@test "link keeps the list of retired keys" {
+    cp "$STATE/web_1/record.json" "$BATS_TEST_TMPDIR"
+    agentbox link web_1 --provider manual
+    run recorded web_1 '.provider.retired_keys | length'
+    cp "$BATS_TEST_TMPDIR/record.json" "$STATE/web_1"
+    [[ $output == 1 ]]
+}
+
 @test "no token or root password reached the box, a record or the terminal" {
     run -1 grep -rlE "$CLOUD_TOKEN|root-password" "$STATE" "$LAB_DIR"/{printed,seen.log,box20/upper}
 }

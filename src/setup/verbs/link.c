@@ -52,6 +52,9 @@ static void carry_over(const struct hosting *hosting, json_t *before)
 		json_object_update_missing(hosting->state, before);
 		return;
 	}
+	/* A reinstall can put back the key that the server was made with, whoever orders it. */
+	json_object_set(hosting->state, "retired_keys", json_object_get(before, "retired_keys"));
+	json_object_set(hosting->state, "retired_identities", json_object_get(before, "retired_identities"));
 	for (size_t i = 0; i < json_array_size(snapshots); i++)
 		output_warning("%s: the snapshot %s is no longer recorded, and was not deleted", hosting->record->name,
 			       json_get_string(json_array_get(snapshots, i), "name"));
