@@ -131,3 +131,10 @@ refuses() {
     run ! git -C "$rescued/work/app/hidden" config --local core.pager
     [[ ! -e $mark && -e $rescued/work/app/.git/config.from-box ]]
 }
+
+@test "reset removes nothing while something is mounted in the home" {
+    console 10 'mkdir /srv/data /home/agent/data && touch /srv/data/kept && mount --bind /srv/data /home/agent/data'
+    run -3 agentbox reset box10 --yes --discard-work
+    [[ $output == *'/home/agent/data is a mount point'* ]]
+    console 10 test -e /srv/data/kept -a -e /home/agent/work/app/a
+}

@@ -3,10 +3,12 @@
  * The "reset" request: {"user","discard"} ends the agent's processes and, unless it then finds work that would be
  * lost, renews the home. It gives {"reset","unsaved","unchecked","repositories"}.
  */
+#include <mntent.h>
 #include <signal.h>
 #include <time.h>
 
 #include "common/base/alloc.h"
+#include "common/base/text.h"
 #include "guard/requests.h"
 #include "guard/workday/credentials.h"
 #include "guard/workday/home.h"
@@ -96,6 +98,26 @@ static int wipe_files(struct request *request, const struct account *agent, stru
 	return 0;
 }
 
+/* What is mounted there is not the agent's to lose, and would stop the wipe half-way. */
+static int check_no_mount(const struct account *agent, struct error *err)
+{
+	AUTO_FREE char *home = realpath(agent->home, NULL);
+	AUTO_FREE char *below = xasprintf("%s/", home ? home : agent->home);
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char line[4 * PATH_MAX];
+	struct mntent entry;
+	int status = 0;
+
+	if (!mounts)
+		return error_errno(err, "cannot list the mounts");
+	while (status == 0 && getmntent_r(mounts, &entry, line, sizeof(line)))
+		if (text_starts(entry.mnt_dir, below))
+			status = error_set(err, ERROR_REFUSED,
+					   "%s is a mount point. Nothing was removed: unmount it first", entry.mnt_dir);
+	endmntent(mounts);
+	return status;
+}
+
 static bool would_lose_work(const struct request *request)
 {
 	return json_array_size(json_object_get(request->result, "unsaved")) > 0 ||
@@ -126,7 +148,8 @@ int request_reset(struct request *request, struct error *err)
 	struct error ignored;
 
 	if (agent_of_request(request, &agent, err) < 0 || request_lock_box(request, err) < 0 ||
-	    agent_check_not_quarantined("reset the home", err) < 0 || stop_agent(request, &agent, err) < 0)
+	    agent_check_not_quarantined("reset the home", err) < 0 || check_no_mount(&agent, err) < 0 ||
+	    stop_agent(request, &agent, err) < 0)
 		return -EIO;
 
 	AUTO_FREE char *linger = xasprintf("/var/lib/systemd/linger/%s", agent.name);
