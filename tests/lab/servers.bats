@@ -42,7 +42,12 @@ policy_with() {
     [ "$output" = $'laptop\nsecond' ]
 }
 
-@test "a port that only ssh.socket names stays open, also after a reboot" {
+@test "as on Ubuntu: useradd always grants subordinate ids, and a port that only ssh.socket names outlasts a reboot" {
+    console 10 'mv /usr/sbin/useradd{,.real}; cat >/usr/sbin/useradd; chmod +x /usr/sbin/useradd' <<'END'
+#!/bin/sh
+case $* in *SUB_?ID_COUNT=0*) exit 16 ;; esac
+exec useradd.real "$@"
+END
     console 10 'mkdir -p /etc/systemd/system/ssh.socket.d
         printf "[Socket]\nListenStream=\nListenStream=2222\nListenStream=2223\n" >/etc/systemd/system/ssh.socket.d/port.conf
         systemctl -q disable --now ssh.service; systemctl -q enable --now ssh.socket'

@@ -47,10 +47,13 @@ int users_ensure_login(struct step_run *run, const char *name, struct account *a
 	if (!step_change(run, "create the user %s", name))
 		return 0;
 
-	/* "*" matches no password, and unlike "!" it does not make sshd treat the account as locked. */
+	/*
+	 * "*" matches no password, and unlike "!" it does not make sshd treat the account as locked. The agent's
+	 * subordinate ids are removed afterwards: Ubuntu 22.04's useradd fails when it is told to grant none.
+	 */
 	if (users_command(run,
 			  ARGV("useradd", "--create-home", "--user-group", "--shell", "/bin/bash", "--password", "*",
-			       "-K", "HOME_MODE=0700", "-K", "SUB_UID_COUNT=0", "-K", "SUB_GID_COUNT=0", "--", name),
+			       "--expiredate", "", "--inactive", "-1", "-K", "HOME_MODE=0700", "--", name),
 			  err) < 0)
 		return -EIO;
 	return account_find(name, account, err) < 0 ? -EIO : 1;
