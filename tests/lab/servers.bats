@@ -27,15 +27,17 @@ policy_with() {
     [ "$(offered ops)" = publickey ]
 }
 
-@test "UsePAM no, no Include, AllowUsers, requiretty, a restricted key and noexec /tmp all end well" {
+@test "UsePAM no, no Include, AllowUsers, requiretty, password ageing, a restricted key and noexec /tmp all end well" {
     ssh-keygen -q -t ed25519 -N '' -C backup -f "$LAB_DIR/backup" && ssh-keygen -q -t ed25519 -N '' -C second -f "$LAB_DIR/second"
     console 10 "printf '%s\r\n' '# two more' 'command=\"rrsync /srv\" $(cat "$LAB_DIR/backup.pub")' '$(cat "$LAB_DIR/second.pub")' \
         >>/root/.ssh/authorized_keys"
     # shellcheck disable=SC2016
     console 10 'printf "UsePAM no\nAllowUsers root ops\n" >/etc/ssh/sshd_config; systemctl restart ssh
         echo "Defaults requiretty" >/etc/sudoers.d/tty
+        sed -i "s/^PASS_MAX_DAYS.*/PASS_MAX_DAYS 90/" /etc/login.defs; useradd -m ops; useradd -D --inactive 30 --expiredate 2001-01-01
         for d in /tmp /var/tmp /dev/shm /run; do mount --rbind $d $d; mount -o remount,bind,noexec $d; done'
     run -0 box_apply 10 policy-ports.conf
+    console 10 'chage -d 2020-01-01 ops && chage -d 2020-01-01 agent'
     run -0 as_agent 10 cat /proc/self/cgroup
     [[ $output == *user.slice* ]]
     run -0 as_admin 10 'sudo true && cut -d" " -f3 .ssh/authorized_keys'

@@ -65,7 +65,7 @@ static int converge_user(struct step_run *run, struct error *err)
 
 	const int exists = users_ensure_login(run, run->policy->admin.user, &admin, err);
 
-	if (exists < 0 || grant_sudo(run, err) < 0)
+	if (exists < 0 || (exists && users_admit_keys(run, admin.name, err) < 0) || grant_sudo(run, err) < 0)
 		return -EIO;
 	return exists ? add_keys(run, &admin, err) : 0;
 }

@@ -137,7 +137,7 @@ static int work_directory(struct step_run *run, const struct account *agent, str
 static int confine_account(struct step_run *run, struct account *agent, struct error *err)
 {
 	if (check_uid(agent, err) < 0 || own_group_only(run, agent, err) < 0 || key_login_only(run, agent, err) < 0 ||
-	    no_subordinate_ids(run, agent, "/etc/subuid", err) < 0 ||
+	    users_admit_keys(run, agent->name, err) < 0 || no_subordinate_ids(run, agent, "/etc/subuid", err) < 0 ||
 	    no_subordinate_ids(run, agent, "/etc/subgid", err) < 0)
 		return -EIO;
 	if (!account_owns_home(agent))

@@ -12,3 +12,9 @@ int users_command(struct step_run *run, const char *const *argv, struct error *e
  * account, or 0 on a dry run that would have created it.
  */
 int users_ensure_login(struct step_run *run, const char *name, struct account *account, struct error *err);
+
+/*
+ * For an account without a password. sshd without PAM refuses its keys if it is marked "!", and PAM does
+ * once the password that it cannot change is too old.
+ */
+int users_admit_keys(struct step_run *run, const char *name, struct error *err);
