@@ -98,7 +98,7 @@ completes() {
 }
 
 @test "an edit that sshd has not read yet, and would die of, stops apply before the reload" {
-    for edit in 'ListenAddress 192.0.2.99' 'AddressFamily inet6' 'NoSuchSetting yes'; do
+    for edit in 'ListenAddress 192.0.2.99' 'AddressFamily inet6' 'Port 2222' 'NoSuchSetting yes'; do
         console 10 "echo $edit >/etc/ssh/sshd_config.d/unread.conf"
         run -3 box_apply 10 policy-ports.conf
         [[ $output == *"${edit% *}"*'Nothing was closed'* ]]
@@ -106,7 +106,8 @@ completes() {
         console 10 systemctl is-active ssh
         [[ $edit == NoSuch* ]] || as_root 10 true
     done
-    console 10 'echo ListenAddress 192.0.2.10 >/etc/ssh/sshd_config.d/unread.conf'
+    console 10 'printf "ListenAddress 192.0.2.10\nPort 2222\n" >/etc/ssh/sshd_config.d/unread.conf
+        echo "SSHD_OPTS=-p22" >/etc/default/ssh; systemctl restart ssh'
     completes
 }
 

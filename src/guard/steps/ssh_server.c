@@ -1,12 +1,15 @@
 /* Key-only SSH, without root or weak algorithms, and the agent's narrower kind of login. */
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <net/if_arp.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
+#include "common/policy/address.h"
 #include "guard/names.h"
 #include "guard/steps/steps.h"
+#include "guard/steps/undo.h"
 #include "guard/system/sshd.h"
 
 static void add_address(const struct sockaddr *address, struct strlist *addresses)
@@ -45,6 +48,57 @@ static int own_addresses(struct step_run *run, char **pattern, struct error *err
 	}
 	*pattern = strlist_join(&addresses, ",");
 	return 0;
+}
+
+/* WireGuard's and tun's interfaces have no hardware type. Tailscale gets through any firewall by its relays. */
+static bool is_vpn(const char *interface)
+{
+	AUTO_FREE char *path = xasprintf("/sys/class/net/%s/type", interface);
+	AUTO_FREE char *none = xasprintf("%d\n", ARPHRD_NONE);
+	AUTO_BUFFER struct buffer type = { 0 };
+	struct error ignored;
+
+	file_read_optional(path, &type, &ignored);
+	return text_equal(buffer_text(&type), none) && !text_starts(interface, "tailscale");
+}
+
+static bool allows_udp(const struct strlist *allow)
+{
+	struct port_range range;
+	struct error ignored;
+
+	for (size_t i = 0; i < allow->count; i++)
+		if (port_range_parse(allow->items[i], &range, &ignored) == 0 && range.protocol == IPPROTO_UDP)
+			return true;
+	return false;
+}
+
+/* The proof login cannot show this: it rides on the VPN's tracked flow, which lasts until the owner falls silent. */
+static int check_vpn(const struct policy *policy, struct error *err)
+{
+	AUTO_FREE char *server = sshd_connection(SSHD_SERVER_ADDRESS);
+	AUTO_FREE char *vpn = NULL;
+	struct ifaddrs *interfaces = NULL;
+
+	if (!server || allows_udp(&policy->inbound.allow))
+		return 0;
+	if (getifaddrs(&interfaces) < 0)
+		return error_errno(err, "cannot list the box's addresses");
+	for (const struct ifaddrs *interface = interfaces; interface && !vpn; interface = interface->ifa_next) {
+		AUTO_STRLIST struct strlist addresses = { 0 };
+
+		if (interface->ifa_addr)
+			add_address(interface->ifa_addr, &addresses);
+		if (strlist_has(&addresses, server) && is_vpn(interface->ifa_name))
+			vpn = xstrdup(interface->ifa_name);
+	}
+	freeifaddrs(interfaces);
+	if (!vpn)
+		return 0;
+	return error_set(err, ERROR_STEP,
+			 "this login came through the VPN on %s, and inbound.allow has no UDP port for it. "
+			 "List that port, such as \"51820/udp\", or apply at the box's public address",
+			 vpn);
 }
 
 /* An sshd_config from before drop-ins, or one written by hand, never reads ours. */
@@ -107,7 +161,7 @@ static int converge(struct step_run *run, struct error *err)
 		return written;
 	if (changed && !step_change(run, "reload sshd"))
 		return 0;
-	if (confirm(run->policy, err) < 0)
+	if (confirm(run->policy, err) < 0 || (undo_is_armed() && check_vpn(run->policy, err) < 0))
 		return -EINVAL;
 	return changed ? sshd_reload(run->distro, true, err) : 0;
 }

@@ -52,26 +52,35 @@ static bool serves(const char *endpoint, const char *address)
 int sshd_check_reloadable(const struct distro *distro, struct error *err)
 {
 	AUTO_FREE char *address = sshd_connection(SSHD_SERVER_ADDRESS);
+	AUTO_FREE char *port = sshd_connection(SSHD_SERVER_PORT);
 	AUTO_STRLIST struct strlist settings = { 0 };
 	AUTO_STRLIST struct strlist endpoints = { 0 };
+	bool has_address = false;
 
-	if (!address)
+	if (!address || !port)
 		return 0;
 	if (sshd_settings(NULL, NULL, &settings, err) < 0)
 		return -EIO;
 	sshd_values(&settings, "listenaddress", &endpoints);
-	for (size_t i = 0; i < endpoints.count; i++)
-		if (serves(endpoints.items[i], address))
+
+	AUTO_FREE char *ending = xasprintf(":%s", port);
+
+	for (size_t i = 0; i < endpoints.count; i++) {
+		if (!serves(endpoints.items[i], address))
+			continue;
+		if (text_ends(endpoints.items[i], ending))
 			return 0;
-	if (unit_is_active(distro->ssh_socket))
+		has_address = true;
+	}
+	if (sshd_socket_has_port(distro, port) || (has_address && sshd_has_port_option()))
 		return 0;
 
 	AUTO_FREE char *list = strlist_join(&endpoints, ", ");
 
 	return error_set(err, ERROR_STEP,
-			 "after a reload sshd would listen only at %s, and this login came to %s. "
-			 "Correct ListenAddress or AddressFamily in " SSHD_CONFIG_PATH ", and run this again",
-			 list, address);
+			 "after a reload sshd would listen only at %s, and this login came to %s port %s. "
+			 "Correct Port, ListenAddress or AddressFamily in " SSHD_CONFIG_PATH ", and run this again",
+			 list, address, port);
 }
 
 static bool has_died(const struct distro *distro)

@@ -30,7 +30,11 @@ int sshd_audit(const struct policy *policy, struct strlist *problems, struct err
 /* Adds the TCP ports on which SSH is served to the outside, sorted. There is at least one. */
 int sshd_ports(const struct distro *distro, struct strlist *ports, struct error *err);
 
-/* Fails if the configuration on disk is one that sshd refuses, or one without this login's address. */
+/* The two ways in which sshd comes by a port that its configuration does not name. */
+bool sshd_socket_has_port(const struct distro *distro, const char *port);
+bool sshd_has_port_option(void);
+
+/* Fails if the configuration on disk is one that sshd refuses, or one without this login's address and port. */
 int sshd_check_reloadable(const struct distro *distro, struct error *err);
 
 /* Has a running sshd read its configuration again, and starts one that has died. Sessions stay up. */

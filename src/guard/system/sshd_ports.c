@@ -68,26 +68,73 @@ static void add_port_of(const char *endpoint, struct strlist *ports)
 		strlist_add(ports, digits);
 }
 
-/* The socket unit's ports if it is in use; else those that sshd will bind when it is next reloaded. */
-static int add_configured_ports(const struct distro *distro, struct strlist *ports, struct error *err)
+/* Returns 1 if the socket unit is in use. */
+static int add_socket_ports(const struct distro *distro, struct strlist *ports, struct error *err)
 {
 	AUTO_BUFFER struct buffer output = { 0 };
 	AUTO_STRLIST struct strlist lines = { 0 };
-	AUTO_STRLIST struct strlist settings = { 0 };
-	AUTO_STRLIST struct strlist endpoints = { 0 };
 
 	if (process_call(ARGV("systemctl", "show", "--property=ActiveState,Listen", distro->ssh_socket), &output, err) <
 	    0)
 		return -EIO;
 	strlist_split(&lines, buffer_text(&output), "\n");
-	if (strlist_has(&lines, "ActiveState=active"))
-		strlist_extend(&endpoints, strlist_argv(&lines));
-	else if (sshd_settings(NULL, NULL, &settings, err) < 0)
+	if (!strlist_has(&lines, "ActiveState=active"))
+		return 0;
+	for (size_t i = 0; i < lines.count; i++)
+		add_port_of(lines.items[i], ports);
+	return 1;
+}
+
+/* The socket unit's ports if it is in use; else those that sshd will bind when it is next reloaded. */
+static int add_configured_ports(const struct distro *distro, struct strlist *ports, struct error *err)
+{
+	AUTO_STRLIST struct strlist settings = { 0 };
+	AUTO_STRLIST struct strlist endpoints = { 0 };
+	const int by_socket = add_socket_ports(distro, ports, err);
+
+	if (by_socket != 0)
+		return by_socket;
+	if (sshd_settings(NULL, NULL, &settings, err) < 0)
 		return -EIO;
 	sshd_values(&settings, "listenaddress", &endpoints);
 	for (size_t i = 0; i < endpoints.count; i++)
 		add_port_of(endpoints.items[i], ports);
 	return 0;
+}
+
+bool sshd_socket_has_port(const struct distro *distro, const char *port)
+{
+	AUTO_STRLIST struct strlist ports = { 0 };
+	struct error ignored;
+
+	return add_socket_ports(distro, &ports, &ignored) > 0 && strlist_has(&ports, port);
+}
+
+/* sshd keeps its command line in its title, as one string. */
+static bool has_port_option(const char *pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%s/cmdline", pid);
+	AUTO_BUFFER struct buffer line = { 0 };
+	struct error ignored;
+
+	file_read_optional(path, &line, &ignored);
+
+	const char *title = buffer_text(&line);
+
+	return strstr(title, " -p") || strstr(title, " -f") || strcasestr(title, "Port") ||
+	       strcasestr(title, "ListenAddress");
+}
+
+bool sshd_has_port_option(void)
+{
+	AUTO_STRLIST struct strlist pids = { 0 };
+	struct error ignored;
+
+	file_list("/proc", &pids, &ignored);
+	for (size_t i = 0; i < pids.count; i++)
+		if (is_sshd_daemon(pids.items[i]) && has_port_option(pids.items[i]))
+			return true;
+	return false;
 }
 
 int sshd_ports(const struct distro *distro, struct strlist *ports, struct error *err)
