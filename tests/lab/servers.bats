@@ -22,6 +22,10 @@ policy_with() {
     run -3 box_apply 10 policy-ports.conf
     [[ $output == *'00-aaa.conf:2 sets PasswordAuthentication yes'*'Nothing was closed'* ]]
     eventually as_root 10 true
+    console 10 'cd /etc/ssh; printf "Match Address 10.0.0.0/8\nPermitRootLogin yes\n" >office
+        echo "Include office" >sshd_config.d/00-aaa.conf'
+    run -3 box_apply 10 policy-ports.conf
+    [[ $output == *'/etc/ssh/office:2 sets PermitRootLogin yes'* ]]
     console 10 rm /etc/ssh/sshd_config.d/00-aaa.conf
     run -0 box_apply 10 policy-ports.conf
     [ "$(offered ops)" = publickey ]

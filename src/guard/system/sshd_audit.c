@@ -1,5 +1,6 @@
 /* Compares what sshd would do with what templates/sshd.conf asks of it. */
 #include <fnmatch.h>
+#include <glob.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -9,6 +10,8 @@
 
 /* A documentation address stands for the internet when there is no login to take one from. */
 #define STRANGER "203.0.113.1"
+
+enum { SOURCES_MAX = 1024 };
 
 enum audience { FOR_ALL, FOR_AGENT, FOR_ITSELF };
 
@@ -62,57 +65,125 @@ static void audit_free(struct audit *audit)
 	free(audit->earlier);
 }
 
-/* Collects a file's directives, up to the Include that leads to ours. */
-static void read_directives(struct audit *audit, const char *path)
+/* A file that sshd has yet to read, or has read in part. */
+struct source {
+	char *path;
+	struct buffer text;
+	char *rest;
+	size_t number;
+	bool conditional;
+};
+
+/* The next to be read is the last. */
+struct sources {
+	struct source items[SOURCES_MAX];
+	size_t count;
+	size_t opened;
+};
+
+static void push_source(struct sources *sources, const char *path, bool conditional)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
 	struct error ignored;
-	bool conditional = false;
-	size_t number = 0;
 
-	file_read_optional(path, &text, &ignored);
-	for (char *rest = text.data; rest;) {
-		const char *line = text_trim(strsep(&rest, "\n"));
-		const size_t length = strcspn(line, " \t=");
-		const char *value = line + length + strspn(line + length, " \t=");
-		AUTO_FREE char *keyword = xstrndup(line, length);
+	/* This also ends a file that includes itself, which sshd then refuses. */
+	if (sources->opened == SOURCES_MAX)
+		return;
+	sources->opened++;
 
-		number++;
-		if (strcasecmp(keyword, "Include") == 0 && strstr(value, "sshd_config.d/"))
-			return;
-		conditional |= strcasecmp(keyword, "Match") == 0;
-		audit->earlier = xreallocarray(audit->earlier, audit->earlier_count + 1, sizeof(*audit->earlier));
-		audit->earlier[audit->earlier_count++] =
-			(struct directive){ xasprintf("%s:%zu", path, number), TAKE(keyword),
-					    xstrndup(value, strcspn(value, " \t")), conditional };
+	struct source *source = &sources->items[sources->count++];
+
+	*source = (struct source){ .path = xstrdup(path), .conditional = conditional };
+	file_read_optional(path, &source->text, &ignored);
+	source->rest = source->text.data;
+}
+
+static void pop_source(struct sources *sources)
+{
+	struct source *source = &sources->items[--sources->count];
+
+	free(source->path);
+	buffer_free(&source->text);
+}
+
+static void push_included(struct sources *sources, const char *value, bool conditional)
+{
+	AUTO_STRLIST struct strlist patterns = { 0 };
+
+	strlist_split(&patterns, value, " \t\"");
+	for (size_t i = patterns.count; i-- > 0;) {
+		AUTO_FREE char *pattern =
+			xasprintf("%s%s", patterns.items[i][0] == '/' ? "" : "/etc/ssh/", patterns.items[i]);
+		glob_t found = { 0 };
+
+		if (glob(pattern, 0, NULL, &found) == 0)
+			for (size_t j = found.gl_pathc; j-- > 0;)
+				push_source(sources, found.gl_pathv[j], conditional);
+		globfree(&found);
 	}
 }
 
+static void read_directive(struct audit *audit, struct sources *sources)
+{
+	struct source *source = &sources->items[sources->count - 1];
+	const char *line = text_trim(strsep(&source->rest, "\n"));
+	const size_t length = strcspn(line, " \t=");
+	const char *value = line + length + strspn(line + length, " \t=\"");
+	AUTO_FREE char *keyword = xstrndup(line, length);
+
+	source->number++;
+	source->conditional |= strcasecmp(keyword, "Match") == 0;
+	if (strcasecmp(keyword, "Include") == 0) {
+		push_included(sources, value, source->conditional);
+		return;
+	}
+	audit->earlier = xreallocarray(audit->earlier, audit->earlier_count + 1, sizeof(*audit->earlier));
+	audit->earlier[audit->earlier_count++] =
+		(struct directive){ xasprintf("%s:%zu", source->path, source->number), TAKE(keyword),
+				    xstrndup(value, strcspn(value, " \t\"")), source->conditional };
+}
+
+/* Collects the directives in the order in which sshd reads them, through every Include, up to our file. */
 static void read_earlier(struct audit *audit)
 {
-	AUTO_STRLIST struct strlist names = { 0 };
-	struct error ignored;
+	const char *our_name = strrchr(SSHD_DROP_IN_PATH, '/');
+	AUTO_FREE struct sources *sources = xcalloc(1, sizeof(*sources));
 
-	read_directives(audit, SSHD_CONFIG_PATH);
-	file_list(SSHD_DROP_IN_DIRECTORY, &names, &ignored);
-	for (size_t i = 0; i < names.count; i++) {
-		AUTO_FREE char *path = xasprintf(SSHD_DROP_IN_DIRECTORY "/%s", names.items[i]);
-
-		if (text_ends(path, ".conf") && strcoll(path, SSHD_DROP_IN_PATH) < 0)
-			read_directives(audit, path);
+	/* Without our file nothing is ahead of it, and no line is to blame. */
+	if (file_exists(SSHD_DROP_IN_PATH))
+		push_source(sources, SSHD_CONFIG_PATH, false);
+	while (sources->count > 0 && !text_ends(sources->items[sources->count - 1].path, our_name)) {
+		if (sources->items[sources->count - 1].rest)
+			read_directive(audit, sources);
+		else
+			pop_source(sources);
 	}
+	while (sources->count > 0)
+		pop_source(sources);
 }
 
+static void blame(struct audit *audit, const char *keyword, const struct directive *line)
+{
+	AUTO_FREE char *sentence = xasprintf("%s sets %s %s ahead of ours", line->place, keyword, line->value);
+
+	strlist_add_once(audit->problems, sentence);
+}
+
+/* The first line in a Match wins, and without one the first of all. */
 static void report(struct audit *audit, const char *keyword, const char *found)
 {
-	AUTO_FREE char *sentence = NULL;
+	const struct directive *winner = NULL;
 
-	for (size_t i = 0; i < audit->earlier_count && !sentence; i++)
-		if (strcasecmp(audit->earlier[i].keyword, keyword) == 0)
-			sentence = xasprintf("%s sets %s %s ahead of ours", audit->earlier[i].place, keyword,
-					     audit->earlier[i].value);
-	if (!sentence)
-		sentence = xasprintf("sshd has %s %s", keyword, *found ? found : "unset");
+	for (size_t i = 0; i < audit->earlier_count; i++)
+		if (strcasecmp(audit->earlier[i].keyword, keyword) == 0 &&
+		    (!winner || (audit->earlier[i].conditional && !winner->conditional)))
+			winner = &audit->earlier[i];
+	if (winner) {
+		blame(audit, keyword, winner);
+		return;
+	}
+
+	AUTO_FREE char *sentence = xasprintf("sshd has %s %s", keyword, *found ? found : "unset");
+
 	strlist_add_once(audit->problems, sentence);
 }
 
@@ -174,7 +245,7 @@ static void audit_earlier_matches(struct audit *audit)
 			if (expectations[j].audience == FOR_ALL && expectations[j].value &&
 			    strcasecmp(line->keyword, expectations[j].keyword) == 0 &&
 			    strcasecmp(line->value, expectations[j].value) != 0)
-				report(audit, expectations[j].keyword, line->value);
+				blame(audit, expectations[j].keyword, line);
 	}
 }
 
