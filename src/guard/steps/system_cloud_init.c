@@ -23,7 +23,9 @@ static int converge(struct step_run *run, struct error *err)
 {
 	AUTO_PROCESS_RESULT struct process_result result = { 0 };
 	struct wait wait = { run, 0 };
-	const struct process process = { .argv = ARGV("cloud-init", "status", "--wait"),
+	/* Its first stage comes before sshd. So if it has not begun it never will, and --wait would not return. */
+	const bool begun = file_exists("/run/cloud-init/status.json");
+	const struct process process = { .argv = ARGV("cloud-init", "status", begun ? "--wait" : NULL),
 					 .timeout_ms = WAIT_MS,
 					 .tick = still_waiting,
 					 .context = &wait };
