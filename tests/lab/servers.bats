@@ -74,8 +74,12 @@ END
         [ $version = 2 ] || { box_repo 10 unattended-upgrades && console 10 'apt-get -qq update && apt-get -qq install edited'; }
     done
     repo_package wanted 1
+    # shellcheck disable=SC2016
     console 10 'echo mine >/etc/edited.conf; touch /run/reboot-required
-        printf "#!/bin/sh\nsleep 1.5; exit 2\n" >/usr/bin/cloud-init; chmod +x /usr/bin/cloud-init'
+        install -D /dev/null /run/cloud-init/status.json
+        printf "#!/bin/sh\n[ \$# = 2 ] || exit 0\nsleep 1.5; exit 2\n" >/usr/bin/cloud-init; chmod +x /usr/bin/cloud-init'
+    console 10 'systemctl -q disable --now apt-daily{,-upgrade}.timer; systemctl -q mask apt-daily.{timer,service} apt-daily-upgrade.service
+        printf "APT::Periodic::%s \"0\";\n" Enable Unattended-Upgrade >/etc/apt/apt.conf.d/99periodic-disable'
     console 10 systemd-run -q --unit=holder python3 -c \
         'import fcntl, time; f = open("/var/lib/apt/lists/lock", "w"); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(300)'
     policy=$(policy_with 'upgrade = true; auto_upgrades = true; extra_packages = [ "wanted" ];')
@@ -90,8 +94,8 @@ END
     console 10 rm /usr/bin/cloud-init
     run -0 agentbox apply box10
     [[ $output == *'nothing to change'* ]]
-    run -0 console 10 'apt-config dump APT::Periodic::Unattended-Upgrade; systemctl is-active apt-daily-upgrade.timer'
-    [[ $output == *'"1"'* ]]
+    run -0 console 10 'apt-config dump APT::Periodic; systemctl is-active apt-daily-upgrade.timer'
+    [[ $output == *'Unattended-Upgrade "1"'* && $output != *'"0"'* ]]
     run -3 box_apply 10 "$(policy_with 'extra_packages = [ "no-such-package" ];')"
     [[ $output == *system.packages*no-such-package* ]]
 }

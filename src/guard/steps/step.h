@@ -78,7 +78,9 @@ int step_system_user(struct step_run *run, const char *name, struct error *err);
 /* Installs templates/NAME as a system unit, and enables it for wanted_by unless that is NULL. */
 int step_unit(struct step_run *run, const char *name, const char *const *variables, const char *wanted_by,
 	      struct error *err);
-/* Enables a unit of the distribution's, and lifts a mask. */
+/* Lifts a mask from a unit of the distribution's. */
+int step_unit_unmasked(struct step_run *run, const char *name, struct error *err);
+/* Enables one, and lifts a mask. */
 int step_unit_enabled(struct step_run *run, const char *name, const char *wanted_by, struct error *err);
 /* Has the unit running when the phase ends, restarted if asked. A phase reloads systemd once. */
 int step_unit_running(struct step_run *run, const char *name, bool restart, struct error *err);

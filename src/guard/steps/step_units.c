@@ -69,19 +69,29 @@ int step_unit(struct step_run *run, const char *name, const char *const *variabl
 	return linked < 0 ? linked : written || linked;
 }
 
+int step_unit_unmasked(struct step_run *run, const char *name, struct error *err)
+{
+	AUTO_FREE char *mask = xasprintf(UNIT_DIRECTORY "/%s", name);
+	AUTO_FREE char *target = realpath(mask, NULL);
+
+	if (!target || !text_equal(target, "/dev/null"))
+		return 0;
+	if (step_change(run, "unmask %s", name) &&
+	    step_command(run, &(struct process){ .argv = ARGV("systemctl", "--no-reload", "unmask", "--", name) },
+			 ARGV(mask), err) < 0)
+		return -EIO;
+	return owe(run, RELOAD, err) < 0 ? -EIO : 1;
+}
+
 int step_unit_enabled(struct step_run *run, const char *name, const char *wanted_by, struct error *err)
 {
+	const int unmasked = step_unit_unmasked(run, name, err);
 	AUTO_FREE char *link = enabling_link(name, wanted_by);
-	AUTO_FREE char *mask = xasprintf(UNIT_DIRECTORY "/%s", name);
 	AUTO_FREE char *real = realpath(link, NULL);
-	AUTO_FREE char *masked = realpath(mask, NULL);
 
-	if (real && !(masked && text_equal(masked, "/dev/null")))
-		return 0;
-	if (!step_change(run, "enable %s", name))
-		return 1;
-	if (step_command(run, &(struct process){ .argv = ARGV("systemctl", "--no-reload", "unmask", "--", name) },
-			 ARGV(mask), err) < 0 ||
+	if (unmasked < 0 || real)
+		return unmasked;
+	if (step_change(run, "enable %s", name) &&
 	    step_command(run, &(struct process){ .argv = ARGV("systemctl", "--no-reload", "enable", "--", name) },
 			 ARGV(link), err) < 0)
 		return -EIO;

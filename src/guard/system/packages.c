@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "guard/system/package_manager.h"
 
@@ -90,9 +91,13 @@ int packages_update_unattended(struct step_run *run, bool on, struct error *err)
 
 	if (manager->configure_updater(run, on, err) < 0)
 		return -EIO;
-	for (const char *const *timer = manager->updater_timers; on && *timer; timer++)
-		if (step_unit_enabled(run, *timer, "timers.target", err) < 0 ||
+	for (const char *const *timer = manager->updater_timers; on && *timer; timer++) {
+		AUTO_FREE char *service = xasprintf("%.*s.service", (int)strcspn(*timer, "."), *timer);
+
+		if (step_unit_unmasked(run, service, err) < 0 ||
+		    step_unit_enabled(run, *timer, "timers.target", err) < 0 ||
 		    step_unit_running(run, *timer, false, err) < 0)
 			return -EIO;
+	}
 	return 0;
 }

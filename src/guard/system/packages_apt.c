@@ -6,7 +6,9 @@
 #include "common/base/text.h"
 #include "guard/system/package_manager.h"
 
-#define PERIODIC_PATH "/etc/apt/apt.conf.d/52agentbox"
+/* apt keeps the last value, and images switch updates off in files with names such as 99periodic-disable. */
+#define PERIODIC_PATH "/etc/apt/apt.conf.d/zz-agentbox"
+#define FORMER_PERIODIC_PATH "/etc/apt/apt.conf.d/52agentbox"
 
 enum { LOCK_WAIT_MS = 10 * 60 * 1000 };
 
@@ -161,6 +163,8 @@ static int upgrade(struct step_run *run, struct error *err)
 
 static int configure_updater(struct step_run *run, bool on, struct error *err)
 {
+	if (file_exists(FORMER_PERIODIC_PATH) && step_absent(run, FORMER_PERIODIC_PATH, err) < 0)
+		return -EIO;
 	return on ? step_template(run, PERIODIC_PATH, "apt-periodic.conf", NULL, 0644, err)
 		  : step_absent(run, PERIODIC_PATH, err);
 }
