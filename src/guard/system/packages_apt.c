@@ -10,7 +10,7 @@
 #define PERIODIC_PATH "/etc/apt/apt.conf.d/zz-agentbox"
 #define FORMER_PERIODIC_PATH "/etc/apt/apt.conf.d/52agentbox"
 
-enum { LOCK_WAIT_MS = 10 * 60 * 1000 };
+enum { LOCK_WAIT_MS = 10 * 60 * 1000, LOCK_RACES = 5 };
 
 static const char *const quiet_environment[] = {
 	"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "APT_LISTBUGS_FRONTEND=none",
@@ -67,11 +67,20 @@ static int wait_for_locks(struct step_run *run, struct error *err)
 	return 0;
 }
 
+/* apt-daily lets go of the locks between its commands, and apt itself waits for dpkg's lock only. */
 static int run_tool(struct step_run *run, const char *doing, const char *const *argv, struct error *err)
 {
-	if (wait_for_locks(run, err) < 0)
-		return -EBUSY;
-	return packages_run(run, doing, (struct process){ .argv = argv, .environment = quiet_environment }, err);
+	const struct process process = { .argv = argv, .environment = quiet_environment };
+
+	for (int race = 1;; race++) {
+		if (wait_for_locks(run, err) < 0)
+			return -EBUSY;
+
+		const int status = packages_run(run, doing, process, err);
+
+		if (status >= 0 || race == LOCK_RACES || !strstr(err->message, "Could not get lock"))
+			return status;
+	}
 }
 
 static int apt_get(struct step_run *run, const char *doing, const char *const *words, const struct strlist *names,
@@ -87,26 +96,45 @@ static int apt_get(struct step_run *run, const char *doing, const char *const *w
 	return run_tool(run, doing, strlist_argv(&argv), err);
 }
 
-/* Finishes what an interrupted dpkg left and fetches the lists, once for each process. */
+/* One dead third-party source should not stop the rest; a missing package still will. */
+static int fetch_lists(struct step_run *run, struct error *err)
+{
+	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) == 0)
+		return 0;
+	if (err->code == ERROR_BUSY)
+		return -EBUSY;
+	step_note(run, "Updates may be missing: %s", err->message);
+	return 0;
+}
+
+static int finish_interrupted(struct step_run *run, struct error *err)
+{
+	const char *doing = "finishing an interrupted installation";
+	AUTO_STRLIST struct strlist journal = { 0 };
+	AUTO_BUFFER struct buffer states = { 0 };
+
+	if (wait_for_locks(run, err) < 0 || file_list("/var/lib/dpkg/updates", &journal, err) < 0 ||
+	    process_call(ARGV("dpkg-query", "--show", "--showformat=${db:Status-Status}\n"), &states, err) < 0)
+		return -EIO;
+	if (journal.count == 0 && !strstr(buffer_text(&states), "half-") && !strstr(buffer_text(&states), "unpacked"))
+		return 0;
+	step_change(run, "finish an interrupted installation");
+	/* apt will not start before dpkg has read its journal. But dpkg cannot fetch what was never unpacked. */
+	if (run_tool(run, doing, ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), err) ==
+	    -EBUSY)
+		return -EBUSY;
+	return apt_get(run, doing, ARGV("--no-install-recommends", "--fix-broken", "install"), NULL, err);
+}
+
+/* Once for each process. */
 static int get_ready(struct step_run *run, struct error *err)
 {
 	static bool ready;
-	AUTO_STRLIST struct strlist journal = { 0 };
 
 	if (ready || run->dry)
 		return 0;
-	if (wait_for_locks(run, err) < 0 || file_list("/var/lib/dpkg/updates", &journal, err) < 0)
+	if (fetch_lists(run, err) < 0 || finish_interrupted(run, err) < 0)
 		return -EIO;
-	if (journal.count > 0 && step_change(run, "finish an interrupted installation") &&
-	    run_tool(run, "finishing an interrupted installation",
-		     ARGV("dpkg", "--force-confdef", "--force-confold", "--configure", "--pending"), err) < 0)
-		return -EIO;
-	if (apt_get(run, "fetching package lists", ARGV("--error-on=any", "update"), NULL, err) < 0) {
-		if (err->code == ERROR_BUSY)
-			return -EBUSY;
-		/* One dead third-party source should not stop the rest; a missing package still will. */
-		step_note(run, "Updates may be missing: %s", err->message);
-	}
 	ready = true;
 	return 0;
 }
