@@ -8,6 +8,7 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "guard/names.h"
+#include "guard/system/selinux.h"
 #include "guard/system/sshd.h"
 #include "guard/system/unit.h"
 
@@ -24,15 +25,15 @@ static const struct {
 /* Those that sshd is told to use and that exist, in its order. */
 static int list_host_keys(struct strlist *paths, struct error *err)
 {
-	AUTO_BUFFER struct buffer settings = { 0 };
-	AUTO_STRLIST struct strlist lines = { 0 };
+	AUTO_STRLIST struct strlist settings = { 0 };
+	AUTO_STRLIST struct strlist named = { 0 };
 
-	if (process_call(ARGV("sshd", "-T", "-C", "user=root,host=localhost,addr=127.0.0.1"), &settings, err) < 0)
+	if (sshd_settings(NULL, NULL, &settings, err) < 0)
 		return -EIO;
-	strlist_split(&lines, buffer_text(&settings), "\n");
-	for (size_t i = 0; i < lines.count; i++)
-		if (text_starts(lines.items[i], "hostkey ") && file_exists(lines.items[i] + strlen("hostkey ")))
-			strlist_add_once(paths, lines.items[i] + strlen("hostkey "));
+	sshd_values(&settings, "hostkey", &named);
+	for (size_t i = 0; i < named.count; i++)
+		if (file_exists(named.items[i]))
+			strlist_add_once(paths, named.items[i]);
 	return paths->count > 0 ? 0 : error_set(err, ERROR_STEP, "sshd names no host key that exists");
 }
 
@@ -85,7 +86,7 @@ int identity_prepare(struct request *request, struct error *err)
 	return 0;
 }
 
-/* The file that is replaced keeps its owner and mode. */
+/* The file that is replaced keeps its owner, mode and SELinux label. */
 static int overwrite(const char *path, const char *text, mode_t otherwise, struct error *err)
 {
 	struct file_access access = { otherwise, 0, 0 };
@@ -93,7 +94,7 @@ static int overwrite(const char *path, const char *text, mode_t otherwise, struc
 
 	if (stat(path, &old) == 0)
 		access = (struct file_access){ old.st_mode & ACCESSPERMS, old.st_uid, old.st_gid };
-	return file_replace(path, text, strlen(text), access, err);
+	return file_replace(path, text, strlen(text), access, err) < 0 ? -EIO : selinux_restore(path, err);
 }
 
 static int install_half(const char *path, size_t index, const char *suffix, mode_t mode, struct error *err)
