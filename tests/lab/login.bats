@@ -34,16 +34,17 @@ sshd_set() { console 10 "printf '%s\n' '$1' >/etc/ssh/sshd_config.d/01.conf; sys
 host_key() { cut -d' ' -f1,2 "$(box_root 10)/etc/ssh/ssh_host_$1_key.pub"; }
 fingerprint() { host_key "$1" | ssh-keygen -lf - | cut -d' ' -f2; }
 
-# on_terminal 'PROMPT' 'ANSWER'... -- ARG...: a dry run at which someone answers.
+# on_terminal 'PROMPT' 'ANSWER'... -- ARG...: a dry run, or with $FOR_REAL an apply, at which someone answers.
 on_terminal() {
-    local script=$BATS_TEST_TMPDIR/expect
+    local script=$BATS_TEST_TMPDIR/expect dry=(--dry-run)
+    [[ ! ${FOR_REAL:-} ]] || dry=()
     printf 'set timeout 60\nspawn -noecho {*}%sargv\nexpect_after timeout { exit 99 }\n' '$' >"$script"
     while [[ $1 != -- ]]; do
         printf 'expect {%s}; sleep 0.1; send "%s\\r"\n' "$1" "$2" >>"$script"
         shift 2
     done
     echo 'expect eof; exit [lindex [wait] 3]' >>"$script"
-    laptop expect -f "$script" -- "$AGENTBOX" apply --dry-run --policy "$POLICY" "${@:2}"
+    laptop expect -f "$script" -- "$AGENTBOX" apply "${dry[@]}" --policy "$POLICY" "${@:2}"
 }
 
 @test "a bad policy or command line is exit 2 before any connection" {
@@ -120,6 +121,14 @@ on_terminal() {
     POLICY=$BATS_TEST_TMPDIR/keys.conf run -0 on_terminal 'Password for root' sesame -- root@192.0.2.10
 }
 
+@test "on a terminal an expired password is changed, and the apply goes on" {
+    box_new 12 --suite trixie
+    console 12 'echo root:sesame | chpasswd; chage -d 0 root'
+    FOR_REAL=1 run -0 on_terminal 'do that now' y 'New password' 0pen-5ays-me Retype 0pen-5ays-me -- root@192.0.2.12
+    as_admin 12 sudo true
+    box_drop 12
+}
+
 @test "a sudo that wants a password or a terminal works or stops, and never hangs" {
     console 10 'echo "debian ALL=(ALL) ALL" >/etc/sudoers.d/debian'
     run -3 dry debian@192.0.2.10
@@ -166,6 +175,9 @@ on_terminal() {
     run -0 agentbox verify web
     run -0 console 11 'journalctl -u ssh | grep "Accepted publickey for ops"'
     [[ $output == *'from 192.0.2.10'* && $output != *'from 192.0.2.2 '* ]]
+    printf 'ProxyCommand false\nProxyUseFdpass yes\n' >"$CONFIG"
+    run -3 dry root@192.0.2.10 -F "$CONFIG"
+    [[ $output == *'ProxyUseFdpass'*'not supported'* ]]
 }
 
 @test "a system that is not supported is refused before any change" {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Servers with other programs in the usual ones' places.
 # lab: once
+# needs: expect
 load helpers
 
 setup_file() {
@@ -18,9 +19,19 @@ teardown_file() { lab_stop; }
     done
 }
 
-@test "sudo-rs and firewalld: apply works, and firewalld's rules survive and are reported" {
+@test "sudo-rs and firewalld: apply works, with a password too, and firewalld's rules survive and are reported" {
     # shellcheck disable=SC2016
     console 10 'for p in sudo visudo; do ln -sf $p-rs /usr/bin/$p; rm -f /usr/sbin/$p; done'
+    console 10 'useradd -mG sudo ann && cp -r /root/.ssh ~ann && chown -R ann: ~ann && echo ann:sesame | chpasswd'
+    dry=("$AGENTBOX" apply ann@192.0.2.10 --dry-run --policy "$LAB_SOURCE/policy.conf")
+    run -3 laptop "${dry[@]}"
+    [[ $output == *'on a terminal'* ]]
+    # shellcheck disable=SC2016,SC2028
+    echo 'spawn {*}[lrange $argv 1 end]; expect "for sudo"; sleep 0.1; send "[lindex $argv 0]\r"
+        set timeout 60; expect eof; exit [lindex [wait] 3]' >"$LAB_DIR/type"
+    run -0 laptop expect -f "$LAB_DIR/type" -- sesame "${dry[@]}"
+    run -3 laptop expect -f "$LAB_DIR/type" -- wrong "${dry[@]}"
+    [[ $output == *'refused the password'* ]]
     eventually console 10 firewall-cmd --state
     before=$(console 10 nft -s list table inet firewalld)
     run -0 box_apply 10

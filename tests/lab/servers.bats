@@ -29,6 +29,7 @@ policy_with() {
     console 10 rm /etc/ssh/sshd_config.d/00-aaa.conf
     run -0 box_apply 10 policy-ports.conf
     [ "$(offered ops)" = publickey ]
+    console 10 'sshd -T | grep -ix "maxauthtries 6"'
 }
 
 @test "UsePAM no, no Include, AllowUsers, requiretty, password ageing, a restricted key and noexec /tmp all end well" {
@@ -60,6 +61,7 @@ END
     run -0 box_apply 10 policy-ports.conf -p 2222
     [[ $output == *'ssh -p2222 agent@'* ]]
     box_reboot 10
+    console 10 'rm -rf /run/sshd && agentbox-guard selftest'
     run -0 laptop ssh -p 2223 agent@192.0.2.10 true
     for _ in 1 2 3 4 5; do run -0 agentbox verify box10; done
     run -0 laptop ssh -p 2222 ops@192.0.2.10 sudo true
@@ -70,6 +72,10 @@ END
         mkdir -p "$LAB_DIR/tree/"{DEBIAN,etc}
         echo "version $version" >"$LAB_DIR/tree/etc/edited.conf"
         echo /etc/edited.conf >"$LAB_DIR/tree/DEBIAN/conffiles"
+        [ $version = 1 ] || install /dev/stdin "$LAB_DIR/tree/DEBIAN/postinst" <<'END'
+#!/bin/sh
+[ "$DEBIAN_FRONTEND" = noninteractive ] && ! read -r answer
+END
         repo_package edited $version "$LAB_DIR/tree"
         [ $version = 2 ] || { box_repo 10 unattended-upgrades && console 10 'apt-get -qq update && apt-get -qq install edited'; }
     done
