@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 #include "guard/commands.h"
 #include "guard/firewall/rules.h"
+#include "guard/system/selinux.h"
 
 #define LOCK_PATH RUN_DIRECTORY "/firewall.lock"
 
@@ -66,7 +67,10 @@ int load_inputs(const struct firewall_inputs *inputs, struct error *err)
 
 	AUTO_FREE char *line = xasprintf("%s\n", inputs->egress.user);
 
-	return file_replace(FIREWALL_READY_PATH, line, strlen(line), FILE_MODE(0644), err) < 0 ? -EIO : swapped;
+	if (file_replace(FIREWALL_READY_PATH, line, strlen(line), FILE_MODE(0644), err) < 0 ||
+	    selinux_label_for_pam(FIREWALL_READY_PATH, err) < 0)
+		return -EIO;
+	return swapped;
 }
 
 int firewall_load(struct error *err)

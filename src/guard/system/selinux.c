@@ -28,3 +28,12 @@ int selinux_label_program(const char *path, struct error *err)
 {
 	return process_call(ARGV("chcon", "--type=bin_t", path), NULL, err);
 }
+
+int selinux_label_for_pam(const char *path, struct error *err)
+{
+	static const char label[] = "system_u:object_r:pam_var_run_t:s0";
+
+	if (is_on() && setxattr(path, "security.selinux", label, sizeof(label), 0) < 0)
+		return error_errno(err, "cannot label %s", path);
+	return 0;
+}
