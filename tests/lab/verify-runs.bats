@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # verify as a whole: beside a busy agent, beside itself, killed, and on several boxes.
 # lab: once
+# needs: netcat-openbsd
 # shellcheck disable=SC2016 # quoted commands are expanded on the box
 
 load helpers
@@ -65,6 +66,14 @@ traces_are() { diff <(echo "$1") <(traces); }
 @test "through a jump host, the inbound ports are not tried" {
     run -0 --separate-stderr agentbox verify box10 -J ops@192.0.2.11 --format json
     assert_check inbound.ports skipped
+}
+
+@test "a connection that drops among the checks is no verdict" {
+    # The login takes fewer bytes than this, and the report more.
+    printf '#!/bin/sh\nnc "$1" "$2" | { dd bs=1 count=6000 status=none; kill 0; }\n' >"$LAB_DIR/cut"
+    echo "ProxyCommand setsid sh $LAB_DIR/cut %h %p" >"$LAB_DIR/cut.config"
+    run -3 --separate-stderr agentbox verify box10 -F "$LAB_DIR/cut.config" --format json
+    jq -e '.ok == false and (.error.message | contains("the connection was lost"))' <<<"$output"
 }
 
 @test "--all takes a line for a healthy box, and none with --quiet" {

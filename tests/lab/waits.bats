@@ -21,6 +21,16 @@ teardown() { box_drop 10; }
     console 10 test ! -e /etc/agentbox
 }
 
+@test "apt's lock is waited for within a bound, and is left to its holder" {
+    console 10 systemd-run -q --unit=holder python3 -c \
+        'import fcntl, time; f = open("/var/lib/dpkg/lock-frontend", "w"); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(3600)'
+    printf 'extends = "%s";\nsystem = { upgrade = true; };\n' "$LAB_SOURCE/policy.conf" >"$LAB_DIR/upgrade.conf"
+    run -3 box_apply 10 "$LAB_DIR/upgrade.conf"
+    [[ $output == *'python3 (pid'*'lock for 10 minutes'* ]]
+    console 10 'systemctl is-active holder && test -e /var/lib/dpkg/lock-frontend'
+    as_root 10 true
+}
+
 @test "a link that dies without a word leaves the box open and unlocked for the next run" {
     "$LAB_SOURCE/lab" laptop "$AGENTBOX" root@192.0.2.10 --name box10 --policy "$LAB_SOURCE/policy.conf" --verbose \
         2> >(grep -qF -m1 'admin.keys:' && kill -STOP "$(<"$LAB_DIR/client")") >/dev/null 3>&- &
