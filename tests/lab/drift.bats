@@ -49,7 +49,11 @@ teardown_file() { lab_stop; }
     accept
     # The links led to root's files, and nothing was read through them.
     run ! grep -E '^agent-file.*(target-sha256|environment\.d/)' "$(baseline_file)"
-    as_agent 10 'rm .bash_login'
+    as_agent 10 'rm .bash_login; mkdir -p .local/share/systemd/user; chmod 311 .local/share/systemd
+        echo [Service] >.local/share/systemd/user/hidden.service'
+    drift 1
+    unexplained agent-file /home/agent/.local/share/systemd/ added 'not listed'
+    as_agent 10 'chmod 755 .local/share/systemd; rm -r .local/share/systemd'
     accept
 }
 

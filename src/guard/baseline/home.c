@@ -114,6 +114,21 @@ static void add_link_contents(struct buffer *line, const struct walk_entry *entr
 	fact_add(line, "target-sha256", digest);
 }
 
+/* What is in a directory that can be searched and not listed still runs, if it is asked for by name. */
+static void put_if_searchable(const struct walk *walk, const struct walk_entry *entry)
+{
+	AUTO_FREE char *inside = xasprintf("%s/.", entry->name);
+	AUTO_FREE char *subject = xasprintf("%s/", walk->path.data);
+	AUTO_BUFFER struct buffer line = { 0 };
+	struct stat status;
+
+	if (fstatat(entry->parent, inside, &status, 0) < 0)
+		return;
+	fact_begin(&line, FACT_AGENT_FILE, subject);
+	fact_add(&line, "unread", "it can be searched, but not listed");
+	put(walk->context, &line);
+}
+
 static void name_entry(struct walk *walk, struct walk_entry *entry)
 {
 	struct reading *reading = walk->context;
@@ -131,11 +146,15 @@ static void name_entry(struct walk *walk, struct walk_entry *entry)
 			add_link_contents(&line, entry);
 		put(reading, &line);
 	}
+	if (!may_enter(walk))
+		return;
 
-	const int directory = may_enter(walk) ? open_followed(entry, S_IFDIR) : -1;
+	const int directory = open_followed(entry, S_IFDIR);
 
 	if (directory >= 0)
 		walk_into(walk, directory);
+	else
+		put_if_searchable(walk, entry);
 }
 
 static void put_tally(const struct reading *reading, const char *path, const struct tally *tally, bool partial)
