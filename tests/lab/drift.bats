@@ -76,10 +76,15 @@ teardown_file() { lab_stop; }
     cat "$BATS_TEST_TMPDIR/key.pub" >>"$root/home/ops/.ssh/authorized_keys"
     setfacl -m u:1234:rw "$root/etc/hostname"
     setcap cap_setuid+ep "$root/usr/bin/tac"
+    as_agent 10 'mkdir -p /var/tmp/mine; for name in work/capable work/grouped /var/tmp/mine/capable work/namespaced; do
+        cp /bin/dash $name; done'
+    setcap cap_setuid+ep "$root/home/agent/work/capable" cap_setuid+ep "$root/var/tmp/mine/capable"
+    setcap -n "$(as_agent 10 id -u)" cap_setuid+ep "$root/home/agent/work/namespaced"
     console 10 'set -e
         useradd -o -u 0 -M eve; usermod -aG sudo agent; usermod -p "\$y\$j9T\$salt\$SECRETHASH" ops
         echo "eve ALL=(ALL) NOPASSWD: ALL # SECRETLINE" >/etc/sudoers.d/eve
         install -m 4755 /bin/dash /var/tmp/sh; install -m 4755 /bin/dash /home/agent/work/sh
+        install -m 4755 /bin/dash /var/tmp/mine/sh; chgrp shadow /home/agent/work/grouped; chmod g+s /home/agent/work/grouped
         echo [Service] >/etc/systemd/system/stay.service
         echo "* * 31 2 * true" | crontab -
         systemd-run -q --unit=door nc -lk 127.0.0.1 4444
@@ -98,6 +103,11 @@ teardown_file() { lab_stop; }
     unexplained file /etc/sudoers.d/eve added
     unexplained file /var/tmp/sh added 'mode 4755'
     unexplained agent-file /home/agent/work/sh added 'mode 4755'
+    unexplained file /var/tmp/mine/sh added 'mode 4755'
+    unexplained file /var/tmp/mine/capable added capabilities
+    unexplained agent-file /home/agent/work/capable added capabilities
+    unexplained agent-file /home/agent/work/grouped added 'mode 2755'
+    assert_report 'all(.changes[]; .subject != "/home/agent/work/namespaced")'
     unexplained file /usr/bin/tac changed 'capabilities none -> permitted:0000000000000080'
     unexplained file /etc/hostname changed 'user:1234:rw-'
     unexplained file /etc/systemd/system/stay.service added
@@ -115,7 +125,7 @@ teardown_file() { lab_stop; }
 
     run -1 agentbox diff box10 --quiet
     [[ ${lines[1]} == Dangerous: && ${lines[2]} == *'account   eve'* ]]
-    console 10 'gpasswd -d agent sudo; userdel -f eve; rm /var/tmp/sh /home/agent/work/sh' || true
+    console 10 'gpasswd -d agent sudo; userdel -f eve; rm -r /var/tmp/{sh,mine} /home/agent/work/{sh,capable,grouped}' || true
     accept
     run ! grep -aE 'SECRET|AAAAC3' "$(baseline_file)"
 }

@@ -230,16 +230,25 @@ void describe_entry(struct buffer *line, const struct walk_entry *entry, char md
 		describe_failure(line, fd);
 }
 
-bool describe_is_privileged(const struct walk_entry *entry)
+/* Asks by name, which needs no permission to read the file. */
+static bool has_capabilities(const struct walk_entry *entry, uid_t agent)
 {
-	const mode_t mode = entry->status.st_mode;
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d/%s", entry->parent, entry->name);
+	struct vfs_ns_cap_data value = { 0 };
 
-	if (!S_ISREG(mode) || !(mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+	if (lgetxattr(path, CAPABILITY_ATTRIBUTE, &value, sizeof(value)) <= 0)
 		return false;
-	if (mode & (S_ISUID | S_ISGID))
+	/* Those that the agent sets in a user namespace of its own hold only there. */
+	return le32toh(value.rootid) != agent;
+}
+
+bool describe_is_privileged(const struct walk_entry *entry, uid_t agent, gid_t agents_group)
+{
+	const struct stat *status = &entry->status;
+
+	if (!S_ISREG(status->st_mode) || !(status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+		return false;
+	if (status->st_uid != agent && (status->st_mode & (S_ISUID | S_ISGID)))
 		return true;
-
-	AUTO_CLOSE int fd = walk_open(entry);
-
-	return fd >= 0 && fgetxattr(fd, CAPABILITY_ATTRIBUTE, NULL, 0) > 0;
+	return ((status->st_mode & S_ISGID) && status->st_gid != agents_group) || has_capabilities(entry, agent);
 }

@@ -21,5 +21,5 @@ void describe_entry(struct buffer *line, const struct walk_entry *entry, char md
 /* Says that something could not be read, given a negative errno. */
 void describe_failure(struct buffer *line, int status);
 
-/* True for a regular file that gives whoever runs it another identity or capabilities. */
-bool describe_is_privileged(const struct walk_entry *entry);
+/* True for a program that gives whoever runs it an identity or capabilities, unless the agent could have made it. */
+bool describe_is_privileged(const struct walk_entry *entry, uid_t agent, gid_t agents_group);

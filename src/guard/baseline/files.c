@@ -155,12 +155,9 @@ static void visit(struct walk *walk, struct walk_entry *entry)
 
 	const bool agents = entry->status.st_uid == agent->uid;
 
-	if (scope == SCOPE_SKIM) {
+	if (scope == SCOPE_SKIM)
 		walk->stopped = !stream_pulse(files->stream);
-		if (agents)
-			return;
-	}
-	if (scope == SCOPE_RECORD || describe_is_privileged(entry))
+	if (scope == SCOPE_RECORD || describe_is_privileged(entry, agent->uid, agent->gid))
 		record(walk, entry);
 	if (S_ISDIR(entry->status.st_mode) && !is_deep(walk) && !(agents && text_equal(walk->path.data, agent->home)))
 		descend(walk, entry, scope);

@@ -171,6 +171,7 @@ static void put_tally(const struct reading *reading, const char *path, const str
 static void count_file(struct walk *walk, const struct walk_entry *entry)
 {
 	struct reading *reading = walk->context;
+	const struct account *agent = &reading->inventory->agent;
 	const struct stat *status = &entry->status;
 	AUTO_BUFFER struct buffer line = { 0 };
 
@@ -179,7 +180,7 @@ static void count_file(struct walk *walk, const struct walk_entry *entry)
 	reading->tally->stamp += (unsigned long long)status->st_size * 1000003 +
 				 (unsigned long long)status->st_mtim.tv_sec * 1000000000 +
 				 (unsigned long long)status->st_mtim.tv_nsec;
-	if (status->st_uid != geteuid() && describe_is_privileged(entry) && ++reading->named <= NAMED_MAX) {
+	if (describe_is_privileged(entry, agent->uid, agent->gid) && ++reading->named <= NAMED_MAX) {
 		fact_begin(&line, FACT_AGENT_FILE, walk->path.data);
 		describe_entry(&line, entry, NULL);
 		put(reading, &line);
