@@ -106,7 +106,8 @@ teardown_file() { lab_stop; }
 
 @test "what was done before an upgrade does not hide behind it" {
     console 10 'set -e; chmod 777 /usr/share/demo; touch /usr/share/demo/planted /usr/lib/planted.cache
-        ln -s /usr/bin/demo /usr/local/bin/planted; usermod -aG sudo demo1; echo 2 >/etc/demo.conf; chmod 666 /etc/demo.conf'
+        ln -s /usr/bin/demo /usr/local/bin/planted; usermod -aG sudo demo1; echo 2 >/etc/demo.conf; chmod 666 /etc/demo.conf
+        dpkg-statoverride --update --add root root 4755 /usr/bin/demo'
     publish 3
     apt_install demo
     drift 1
@@ -116,6 +117,7 @@ teardown_file() { lab_stop; }
     unexplained file /usr/lib/planted.cache added
     unexplained file /usr/local/bin/planted added
     unexplained file /etc/demo.conf changed 'mode 0644 -> 0666'
+    unexplained file /usr/bin/demo changed 'mode 0755 -> 4755'
     unexplained group sudo changed
     unexplained file /etc/group changed
     console 10 'chmod 755 /usr/share/demo; chmod 644 /etc/demo.conf; gpasswd -d demo1 sudo'

@@ -60,12 +60,30 @@ static bool was_edited(const struct package *package, const char *path)
 	return stat(path, &status) < 0 || nanoseconds_of(status.st_mtim) > package->unpacked;
 }
 
+/* The paths whose mode and owner dpkg takes from its list of overrides, in lines of "USER GROUP MODE PATH". */
+static json_t *read_overrides(const struct installed *installed, const struct package *package)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	json_t *paths = json_object();
+	struct error ignored;
+
+	file_read(DPKG_DIRECTORY "/statoverride", DPKG_FILE_MAX, &text, &ignored);
+	for (char *rest = text.data; rest;) {
+		const char *path = strchr(strsep(&rest, "\n"), '/');
+
+		if (path)
+			add_digest(paths, installed, package, path, "");
+	}
+	return paths;
+}
+
 static json_t *read_manifest(const struct installed *installed, const struct package *package)
 {
 	AUTO_FREE char *path = dpkg_info_path(package, "md5sums");
 
-	return json_pack("{s:o, s:o, s:b}", "files", dpkg_read_sums(path, installed, package), "conffiles",
-			 read_conffiles(installed, package), "edited", was_edited(package, path));
+	return json_pack("{s:o, s:o, s:o, s:b}", "files", dpkg_read_sums(path, installed, package), "conffiles",
+			 read_conffiles(installed, package), "overridden", read_overrides(installed, package), "edited",
+			 was_edited(package, path));
 }
 
 bool dpkg_sums_have(const json_t *sums, const char *path, const char *md5)
@@ -83,7 +101,9 @@ static struct verdict judge(const struct package *package, const json_t *manifes
 	const bool vouched = dpkg_sums_have(json_object_get(manifest, "files"), specimen->path, specimen->md5) &&
 			     (unpacked || !json_get_bool(manifest, "edited"));
 
-	return (struct verdict){ vouched || dpkg_sums_have(conffiles, specimen->listed, specimen->md5), unpacked };
+	return (struct verdict){ vouched || dpkg_sums_have(conffiles, specimen->listed, specimen->md5),
+				 unpacked &&
+					 !json_object_get(json_object_get(manifest, "overridden"), specimen->path) };
 }
 
 static void parse_line(struct runs *runs, size_t first, const char *line)
