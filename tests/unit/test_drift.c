@@ -159,6 +159,15 @@ TEST(only_known_products_of_scripts_are_explained)
 	     .evidence = "{'scripted':true,'named_by':'p'}");
 }
 
+TEST(a_script_may_make_its_packages_link_anew)
+{
+	const char *remade = "{'package':'p','listed':true,'scripted':true,'leads_to':'p'}";
+
+	PLAY(UPGRADE "\n>file\t/a\ttype=link\nfile\t/b" PLAIN ">file\t/b\ttype=link", "yyn", .evidence = remade);
+	PLAY(UPGRADE "\n>file\t/a\ttype=link", "yn", .evidence = "{'package':'p','listed':true,'scripted':true}");
+	PLAY(UPGRADE "\n>file\t/a\ttype=link", "yn", .evidence = "{'package':'p','listed':true,'leads_to':'p'}");
+}
+
 TEST(a_packages_user_must_be_harmless)
 {
 #define USER(name, fields) ">account\t" name "\t" fields "\tgid=65534\n" UPGRADE
@@ -200,6 +209,7 @@ int main(void)
 		cmocka_unit_test(a_packages_file_needs_its_digest_and_harmless_access),
 		cmocka_unit_test(a_removed_file_must_have_been_a_changed_packages),
 		cmocka_unit_test(only_known_products_of_scripts_are_explained),
+		cmocka_unit_test(a_script_may_make_its_packages_link_anew),
 		cmocka_unit_test(a_packages_user_must_be_harmless),
 		cmocka_unit_test(a_renewal_explains_the_boxs_identity_and_no_more),
 		cmocka_unit_test(danger_follows_the_path_and_the_mode),

@@ -166,6 +166,12 @@ static void explain_scripted(const struct explainer *explainer, struct change *c
 		attribute(change, namer);
 }
 
+/* Some scripts make a link anew that their package also ships. */
+static bool is_remade_link(const struct change *change, const struct change *package)
+{
+	return package && fact_is(change->after, "type", "link") && (!change->before || change_keeps(change, "type"));
+}
+
 void explain_package_file(struct explainer *explainer, struct change *change, const json_t *evidence)
 {
 	const char *examined = json_get_string(evidence, "fact");
@@ -186,6 +192,7 @@ void explain_package_file(struct explainer *explainer, struct change *change, co
 		explain_removed(explainer, change, evidence);
 	else if (package && is_as_installed(change, evidence))
 		attribute(change, package);
-	else if (scripted && (!json_get_bool(evidence, "listed") || is_product(change->subject)))
+	else if (scripted &&
+		 (!json_get_bool(evidence, "listed") || is_product(change->subject) || is_remade_link(change, package)))
 		explain_scripted(explainer, change, evidence);
 }
