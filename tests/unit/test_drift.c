@@ -188,6 +188,17 @@ TEST(a_renewal_explains_the_boxs_identity_and_no_more)
 	PLAY(changes, "nnnn");
 }
 
+TEST(a_directory_for_settings_is_explained_and_nothing_in_it)
+{
+#define CLOSED "\ttype=directory\tmode=0700"
+	PLAY(">file\t/home/ops/.config" CLOSED "\n>file\t/home/ops/.config/procps" CLOSED
+	     "\n>file\t/home/ops/.config/procps/toprc" PLAIN "\n>file\t/home/ops/.config/systemd" CLOSED
+	     "\n>file\t/root/.config" CLOSED "\n>file\t/srv/.config" CLOSED,
+	     "yynnyn");
+	PLAY(">file\t/root/.config\ttype=link\n>file\t/root/.local\ttype=directory\tmode=0777", "nn");
+	PLAY(">file\t/root/.config" CLOSED "\tuid=1001", "n");
+}
+
 TEST(danger_follows_the_path_and_the_mode)
 {
 	assert_int_equal(danger_of(NULL, "file\t/etc/sudoers.d/a" PLAIN), DANGER_SUDOERS);
@@ -212,6 +223,7 @@ int main(void)
 		cmocka_unit_test(a_script_may_make_its_packages_link_anew),
 		cmocka_unit_test(a_packages_user_must_be_harmless),
 		cmocka_unit_test(a_renewal_explains_the_boxs_identity_and_no_more),
+		cmocka_unit_test(a_directory_for_settings_is_explained_and_nothing_in_it),
 		cmocka_unit_test(danger_follows_the_path_and_the_mode),
 	};
 

@@ -1,10 +1,12 @@
 /* Accounts, keys, listeners and rules that follow from explained files and packages. */
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "common/policy/public_key.h"
+#include "setup/baseline/danger.h"
 #include "setup/baseline/explain.h"
 
 enum { SYSTEM_ID_MAX = 999, LINK_DEPTH_MAX = 3 };
@@ -267,6 +269,28 @@ static void explain_removed_link(const struct explainer *explainer, struct chang
 		change_attribute(change, end->explained, "%s", end->reason);
 }
 
+/* Merely starting top or nano makes these. Whatever is put in them is a change of its own. */
+static void explain_settings_directory(const struct explainer *explainer, struct change *change)
+{
+	static const char *const directories[] = { ".config", ".config/htop", ".config/procps",
+						   ".local",  ".local/share", ".local/share/nano" };
+	const char *fact = change->after;
+	const char *name = NULL;
+
+	if (text_starts(change->subject, "/root/"))
+		name = strchr(change->subject + 1, '/');
+	else if (text_starts(change->subject, "/home/"))
+		name = strchr(change->subject + strlen("/home/"), '/');
+	if (!name || change->before || !fact_is(fact, "type", "directory") ||
+	    (danger_mode(fact) & (S_IWGRP | S_IWOTH)) || !fact_is(fact, "acl", "") ||
+	    !fact_is(fact, "default-acl", "") ||
+	    (explainer->drift->agent_uid && fact_is(fact, "uid", explainer->drift->agent_uid)))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+		if (text_equal(name + 1, directories[i]))
+			change_attribute(change, true, "a program made it for its settings");
+}
+
 void explain_consequences(const struct explainer *explainer)
 {
 	/* Later rows build on earlier ones. */
@@ -279,7 +303,7 @@ void explain_consequences(const struct explainer *explainer)
 		{ FACT_FILE, explain_removed_link },	{ FACT_LISTENER, explain_listener },
 		{ FACT_RULES, explain_rules },		{ FACT_FILE, explain_renewal },
 		{ FACT_HOST_KEY, explain_renewal },	{ FACT_FILE, explain_public_half },
-		{ FACT_HOST_KEY, explain_public_half },
+		{ FACT_HOST_KEY, explain_public_half }, { FACT_FILE, explain_settings_directory },
 	};
 	const struct drift *drift = explainer->drift;
 
