@@ -124,6 +124,22 @@ teardown_file() { lab_stop; }
     accept
 }
 
+@test "what the first of two upgrades made is still explained after the second" {
+    local tree=$LAB_DIR/linking
+    mkdir -p "$tree"/{DEBIAN,usr/share/libdemo3}
+    touch "$tree/usr/share/libdemo3/version"
+    (cd "$tree" && md5sum usr/share/libdemo3/version >DEBIAN/md5sums)
+    printf '#!/bin/sh\n[ -L /etc/made ] || ln -s /usr/share/libdemo3/version /etc/made\n' >"$tree/DEBIAN/postinst"
+    chmod 755 "$tree/DEBIAN/postinst"
+    for version in 2 3; do
+        repo_package libdemo3 "$version" "$tree"
+        apt_install libdemo3
+    done
+    drift 0
+    explained file /etc/made added
+    accept
+}
+
 @test "a downgrade and a removal are not explained" {
     repo_package libdemo1 0.5
     apt_install libdemo1=0.5

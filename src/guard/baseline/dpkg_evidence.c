@@ -106,16 +106,24 @@ static struct verdict judge(const struct package *package, const json_t *manifes
 					 !json_object_get(json_object_get(manifest, "overridden"), specimen->path) };
 }
 
-static void parse_line(struct runs *runs, size_t first, const char *line)
+/* What follows the time in a line of the log, or NULL. */
+static const char *event_of(const char *line, int64_t *when)
 {
 	struct tm local = { .tm_isdst = -1 };
 	const char *event = strptime(line, "%Y-%m-%d %H:%M:%S ", &local);
 
+	if (event)
+		*when = nanoseconds_of((struct timespec){ .tv_sec = mktime(&local) });
+	return event;
+}
+
+static void parse_line(struct runs *runs, size_t first, const char *line)
+{
+	int64_t when = 0;
+	const char *event = event_of(line, &when);
+
 	if (!event)
 		return;
-
-	const int64_t when = nanoseconds_of((struct timespec){ .tv_sec = mktime(&local) });
-
 	if (text_starts(event, "startup "))
 		runs_add(runs, (struct run){ .start = when });
 	if (runs->count > first)
@@ -131,7 +139,45 @@ void dpkg_parse_log(struct runs *runs, const char *log)
 		parse_line(runs, first, strsep(&rest, "\n"));
 }
 
-static void load_runs(UNUSED const struct installed *installed, struct runs *runs)
+/* True for "ACTION NAME:ARCHITECTURE FROM TO" that leads from the baseline's version to one that is not installed. */
+static bool is_superseded(const struct installed *installed, const json_t *changed, const char *event)
+{
+	AUTO_STRLIST struct strlist words = { 0 };
+
+	if (!text_starts(event, "install ") && !text_starts(event, "upgrade ") && !text_starts(event, "remove "))
+		return false;
+	strlist_split(&words, event, " ");
+	if (words.count != 4)
+		return false;
+
+	char *name = words.items[1];
+
+	if (!json_object_get(changed, name))
+		name[strcspn(name, ":")] = '\0';
+
+	const char *before = json_string_value(json_object_get(changed, name));
+
+	if (!before || !text_equal(words.items[2], *before ? before : "<none>"))
+		return false;
+	for (size_t i = 0; i < installed->package_count; i++)
+		if (text_equal(installed->packages[i].name, name))
+			return !text_equal(installed->packages[i].version, words.items[3]);
+	return true;
+}
+
+static void find_superseded(const struct installed *installed, const json_t *changed, char *log, struct runs *runs)
+{
+	while (log) {
+		int64_t when = 0;
+		const char *event = event_of(strsep(&log, "\n"), &when);
+
+		if (event && (runs->superseded == 0 || when < runs->superseded) &&
+		    is_superseded(installed, changed, event))
+			runs->superseded = when;
+	}
+}
+
+static void load_runs(const struct installed *installed, const json_t *changed, struct runs *runs)
 {
 	AUTO_STRLIST struct strlist names = { 0 };
 	struct error ignored;
@@ -143,9 +189,11 @@ static void load_runs(UNUSED const struct installed *installed, struct runs *run
 		AUTO_FREE char *path = xasprintf(LOG_DIRECTORY "/%s", names.items[i]);
 		AUTO_BUFFER struct buffer log = { 0 };
 
-		if (text_starts(names.items[i], "dpkg.log") &&
-		    process_call(ARGV("gzip", "--decompress", "--stdout", "--force", path), &log, &ignored) == 0)
-			dpkg_parse_log(runs, buffer_text(&log));
+		if (!text_starts(names.items[i], "dpkg.log") ||
+		    process_call(ARGV("gzip", "--decompress", "--stdout", "--force", path), &log, &ignored) < 0)
+			continue;
+		dpkg_parse_log(runs, buffer_text(&log));
+		find_superseded(installed, changed, log.data, runs);
 	}
 	/* The log counts in seconds, but the last thing that dpkg does is to write its status. */
 	runs_end_by(runs, nanoseconds_of(status.st_mtim));

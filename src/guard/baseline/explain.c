@@ -29,7 +29,7 @@ struct witness {
 	struct installed installed;
 	struct runs runs;
 	json_t *packages;
-	int64_t since;	   /* when the first of those was unpacked */
+	int64_t since;	   /* when the first of those changed */
 	json_t *manifests; /* by package, each read when first needed */
 	json_t *named;	   /* {path: package} of the paths in those packages' scripts */
 	json_t *ucf;	   /* {path: md5} of the configuration files that scripts install with ucf */
@@ -180,7 +180,9 @@ static int examine_paths(struct witness *witness, struct request *request, struc
 	for (size_t i = 0; i < witness->installed.package_count; i++)
 		if (json_object_get(witness->packages, witness->installed.packages[i].name))
 			note_changed_package(witness, &witness->installed.packages[i]);
-	witness->installed.manager->load_runs(&witness->installed, &witness->runs);
+	witness->installed.manager->load_runs(&witness->installed, witness->packages, &witness->runs);
+	if (witness->runs.superseded > 0 && witness->runs.superseded < witness->since)
+		witness->since = witness->runs.superseded;
 	witness->manifests = json_object();
 	witness->ucf = dpkg_read_sums("/var/lib/ucf/hashfile", &witness->installed, NULL);
 	json_to_strlist(json_object_get(request->arguments, "paths"), &paths);

@@ -51,7 +51,8 @@ struct verdict {
 /* Apart from load, these give no evidence when they fail. */
 struct package_manager {
 	int (*load)(struct installed *installed, struct error *err);
-	void (*load_runs)(const struct installed *installed, struct runs *runs);
+	/* changed is {NAME: the baseline's version or ""}. */
+	void (*load_runs)(const struct installed *installed, const json_t *changed, struct runs *runs);
 	bool (*is_newer)(const char *version, const char *than);
 	/* Adds the text of the scripts that run when it is installed. */
 	void (*read_scripts)(const struct package *package, struct buffer *text);

@@ -140,7 +140,7 @@ static int load(struct installed *installed, struct error *err)
 }
 
 /* rpm keeps no time for a transaction's end, but dnf then writes its history. */
-static void load_runs(const struct installed *installed, struct runs *runs)
+static void load_runs(const struct installed *installed, UNUSED const json_t *changed, struct runs *runs)
 {
 	struct stat history;
 	int64_t end = stat("/var/lib/dnf/history.sqlite", &history) == 0 ? nanoseconds_of(history.st_mtim) : 0;

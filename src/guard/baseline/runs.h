@@ -18,6 +18,7 @@ struct run {
 struct runs {
 	struct run *items;
 	size_t count;
+	int64_t superseded; /* when the first change began that a package's own time no longer tells of, or 0 */
 };
 
 void runs_add(struct runs *runs, struct run run);
