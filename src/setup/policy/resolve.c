@@ -1,10 +1,11 @@
 /* The last stage of reading a policy: what depends on more than one key. */
 #include "common/base/alloc.h"
+#include "common/egress/rules.h"
 #include "common/policy/entry.h"
 #include "setup/policy/draft.h"
 #include "setup/policy/presets.h"
 
-enum { HTTPS_PORT = 443 };
+enum { HTTP_PORT = 80, HTTPS_PORT = 443 };
 
 /* Only what the owner wrote is worth a warning. */
 static void warn(struct draft *draft, const char *key, const char *problem)
@@ -39,28 +40,42 @@ static void resolve_ports_mode(struct draft *draft)
 	strlist_free(&policy->egress.presets);
 }
 
-/* Whoever denies a forge by name would not expect git over SSH to go on working. */
-static void warn_of_other_ports(struct draft *draft)
+/* allowed tells which list the entry is in. */
+static void warn_if_half_denied(struct draft *draft, const struct rules *rules, const char *text, bool allowed)
 {
-	const struct policy *policy = &draft->policy;
-	AUTO_JSON json_t *denied = json_object();
 	struct egress_entry entry;
 	struct error unused;
 
-	for (size_t i = 0; i < policy->egress.deny.count; i++)
-		json_object_set_new(denied, policy->egress.deny.items[i], json_true());
-	for (size_t i = 0; i < policy->egress.allow.count; i++) {
-		const char *allowed = policy->egress.allow.items[i];
+	if (egress_entry_parse(text, &entry, &unused) < 0 || entry.kind != ENTRY_NAME)
+		return;
 
-		if (egress_entry_parse(allowed, &entry, &unused) < 0 || entry.kind != ENTRY_NAME ||
-		    entry.port == HTTPS_PORT || !json_object_get(denied, entry.name) ||
-		    json_object_get(denied, allowed))
-			continue;
+	const bool https_denied = rules_deny_name(rules, entry.name, HTTPS_PORT, NULL);
+	AUTO_FREE char *problem = NULL;
 
-		AUTO_FREE char *problem = xasprintf("closes %s on port 443 only: %s stays open", entry.name, allowed);
-
+	/* Whoever denies a forge by name would not expect git over SSH to go on working. */
+	if (allowed && https_denied && !rules_deny_name(rules, entry.name, entry.port, NULL))
+		problem = xasprintf("closes %s on port 443 only: %s stays open", entry.name, text);
+	/* Nor would whoever pastes an http:// URL expect that of HTTPS. */
+	else if (!allowed && entry.port == HTTP_PORT && !https_denied &&
+		 rules_list_name(rules, entry.name, (struct service){ HTTPS_PORT, true }))
+		problem = xasprintf("closes %s on port 80 only: https://%s stays open", entry.name, entry.name);
+	if (problem)
 		warn(draft, "egress.deny", problem);
-	}
+}
+
+static void warn_of_other_ports(struct draft *draft)
+{
+	const struct strlist *allow = &draft->policy.egress.allow;
+	const struct strlist *deny = &draft->policy.egress.deny;
+	AUTO_RULES struct rules rules = { 0 };
+	struct error unused;
+
+	if (rules_build(allow, deny, &rules, &unused) < 0)
+		return;
+	for (size_t i = 0; i < allow->count; i++)
+		warn_if_half_denied(draft, &rules, allow->items[i], true);
+	for (size_t i = 0; i < deny->count; i++)
+		warn_if_half_denied(draft, &rules, deny->items[i], false);
 }
 
 static int resolve_names_mode(struct draft *draft, struct error *err)
