@@ -15,7 +15,7 @@ setup_file() {
 
 teardown_file() { lab_stop; }
 
-@test "a verify, a self-test, a second apply, growing logs and a reboot are not drift" {
+@test "a verify, a self-test, a second apply, growing logs, a reboot and a UDP client are not drift" {
     local before
     before=$(sha256sum <"$(baseline_file)")
     agentbox verify box10
@@ -26,7 +26,10 @@ teardown_file() { lab_stop; }
     as_agent 10 'curl -s https://blocked.example/ || true'
     as_admin 10 'sudo logger a line; echo ls >>.bash_history'
     box_reboot 10
+    console 10 systemd-run -q --unit=agentbox-test-client nc -ul 127.0.0.1 40000
+    eventually console 10 'nft list table inet agentbox | grep -q 40000'
     no_changes
+    console 10 systemctl stop agentbox-test-client
     assert_report '.format == 1 and .facts > 10000 and (.baseline.digest + "  -") == $sum' --arg sum "$before"
 }
 

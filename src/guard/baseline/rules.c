@@ -1,7 +1,7 @@
 /*
  * The kernel's nftables rule set, anyone's, as one fact a table. The digest is over the kernel's own
  * encoding, so it covers expressions that no library here knows, and leaves out what a reload or traffic
- * changes: handles, counters, and the members of sets that rules or timeouts maintain.
+ * changes: handles, counters, and the members of sets that rules, timeouts or our holder maintain.
  */
 #include <arpa/inet.h>
 #include <libmnl/libmnl.h>
@@ -181,6 +181,13 @@ static int on_rule(const struct nlmsghdr *message, void *context)
 	return MNL_CB_OK;
 }
 
+/* Our table's one set follows the box's UDP sockets, a client's too, and lags behind them after a boot. */
+static bool follows_sockets(const struct nlmsghdr *set)
+{
+	return family_of(set) == NFPROTO_INET && text_equal(text_of(set, NFTA_SET_TABLE), "agentbox") &&
+	       text_equal(text_of(set, NFTA_SET_NAME), "foreign_udp");
+}
+
 static int on_set(const struct nlmsghdr *message, void *context)
 {
 	struct reading *reading = context;
@@ -188,7 +195,8 @@ static int on_set(const struct nlmsghdr *message, void *context)
 
 	add_to_table(table_of(reading, message),
 		     hash_message(message, BIT(NFTA_SET_NAME) | BIT(NFTA_SET_FLAGS) | BIT(NFTA_SET_KEY_TYPE)));
-	if (!flags || !(ntohl(mnl_attr_get_u32(flags)) & (NFT_SET_EVAL | NFT_SET_TIMEOUT)))
+	if (!follows_sockets(message) &&
+	    (!flags || !(ntohl(mnl_attr_get_u32(flags)) & (NFT_SET_EVAL | NFT_SET_TIMEOUT))))
 		json_array_append_new(reading->sets, json_pack("[i, o, o]", family_of(message),
 							       json_string_nocheck(text_of(message, NFTA_SET_TABLE)),
 							       json_string_nocheck(text_of(message, NFTA_SET_NAME))));
