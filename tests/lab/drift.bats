@@ -91,12 +91,14 @@ teardown_file() { lab_stop; }
         echo [Service] >/etc/systemd/system/stay.service
         echo "* * 31 2 * true" | crontab -
         systemd-run -q --unit=door nc -lk 127.0.0.1 4444
+        echo "import socket, time; s = socket.create_server((\"127.0.0.1\", 4445)); time.sleep(999)" >/tmp/serve
+        systemd-run -q --unit=namesake --working-directory=/tmp bash -c "exec -a /opt/agentbox-app python3 serve"
         nft add table ip other; nft add chain ip other c; nft add rule ip other c counter accept
         nft insert rule inet agentbox "$(nft list table inet agentbox | awk "/chain/ { print \$2; exit }")" counter
         ssh-keygen -q -t ecdsa -N "" -f /etc/ssh/ssh_host_ecdsa_key
         cp -p /etc/issue /tmp/issue; sed -i s/Debian/Dxbian/ /etc/issue; touch -r /tmp/issue /etc/issue
         rm /usr/bin/yes; chown daemon /etc/motd; ln -sfn /usr/bin/true /etc/alternatives/pager'
-    eventually console 10 'ss -ltn | grep -q :4444'
+    eventually console 10 'ss -ltn | grep -q :4444 && ss -ltn | grep -q :4445'
     drift 1
     unexplained account eve added 'uid 0'
     unexplained account ops changed 'password none -> set'
@@ -117,6 +119,7 @@ teardown_file() { lab_stop; }
     unexplained file /run/systemd/transient/door.service added
     unexplained file /var/spool/cron/crontabs/root added
     unexplained listener 'tcp 127.0.0.1:4444' added 'program /usr/bin/nc'
+    unexplained listener 'tcp 127.0.0.1:4445' added 'program /usr/bin/python3'
     unexplained rules 'ip other' added 'rules 1'
     unexplained file /etc/issue changed '^contents$'
     unexplained file /usr/bin/yes removed

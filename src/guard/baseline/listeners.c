@@ -8,6 +8,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "guard/baseline/inventory.h"
+#include "guard/names.h"
 #include "guard/system/sockets.h"
 
 enum { DHCP_CLIENT_PORT = 68, DHCP6_CLIENT_PORT = 546, FIRST_EPHEMERAL_PORT = 32768, LAST_EPHEMERAL_PORT = 60999 };
@@ -71,8 +72,8 @@ static char *service_of(const char *process)
 	return xstrdup("");
 }
 
-/* The self-test listens for a moment, to see who can connect. */
-static bool is_self_test(const char *process)
+/* The self-test listens for a moment, to see who can connect. A guard that is not installed runs from a copy. */
+static bool is_self_test(const char *process, const char *program)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%s/cmdline", process);
 	AUTO_BUFFER struct buffer words = { 0 };
@@ -83,7 +84,7 @@ static bool is_self_test(const char *process)
 
 	const char *command = words.data + strlen(words.data) + 1;
 
-	return (strstr(words.data, "agentbox") || text_starts(words.data, "/proc/self/")) &&
+	return (text_equal(program, GUARD_PATH) || text_starts(program, "/usr/local/lib/.agentbox.")) &&
 	       (text_equal(command, "selftest") || text_equal(command, "serve"));
 }
 
@@ -101,8 +102,9 @@ static void note_holder(json_t *socket, const char *process, json_int_t pid)
 
 	AUTO_FREE char *service = service_of(process);
 
-	json_object_update_new(socket, json_pack("{s:I, s:o, s:o, s:b}", "pid", pid, "program", json_text(program),
-						 "unit", json_text(service), "self_test", is_self_test(process)));
+	json_object_update_new(socket,
+			       json_pack("{s:I, s:o, s:o, s:b}", "pid", pid, "program", json_text(program), "unit",
+					 json_text(service), "self_test", is_self_test(process, program)));
 }
 
 static void search_process(json_t *sockets, const char *process, json_int_t pid)
