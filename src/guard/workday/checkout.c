@@ -4,32 +4,15 @@
 #include <fcntl.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
+#include "guard/workday/git.h"
 
-/* Below the time for which the laptop bears silence. */
-enum { GIT_TIMEOUT_MS = 80000, POINTER_MAX = 8192 };
-
-struct git {
-	const char *path;
-	bool bare;
-	bool has_remote;
-	char *email;
-	struct strlist settings; /* "-c" and NAME=VALUE, alternating */
-	struct strlist remotes;	 /* "--remotes=NAME" for each that is not on this box */
-};
-
-static void git_free(struct git *git)
-{
-	free(git->email);
-	strlist_free(&git->settings);
-	strlist_free(&git->remotes);
-}
+enum { POINTER_MAX = 8192 };
 
 void checkout_free(struct checkout *checkout)
 {
@@ -40,116 +23,21 @@ void checkout_free(struct checkout *checkout)
 	strlist_free(&checkout->modules);
 }
 
-static int forbid_children(UNUSED void *context)
-{
-	return setrlimit(RLIMIT_NPROC, &(struct rlimit){ 0, 0 });
-}
-
-static int ask(const struct git *git, const char *const *words, struct buffer *output, struct error *err)
-{
-	AUTO_STRLIST struct strlist argv = { 0 };
-
-	strlist_extend(&argv, ARGV("git", "-C", git->path, git->bare ? "--git-dir=." : "--git-dir=.git",
-				   "--work-tree=.", "--no-optional-locks", "--no-replace-objects", "-c",
-				   "core.fsmonitor=false", "-c", "core.preloadIndex=false", "-c", "index.threads=1"));
-	strlist_extend(&argv, strlist_argv(&git->settings));
-	strlist_extend(&argv, words);
-
-	const struct process process = { .argv = strlist_argv(&argv),
-					 .timeout_ms = GIT_TIMEOUT_MS,
-					 .prepare = forbid_children };
-
-	return process_check(&process, output, err);
-}
-
-/* For output whose records end in NUL. */
-static void split_records(const struct buffer *output, struct strlist *records)
-{
-	for (size_t at = 0; at < output->length; at += strlen(output->data + at) + 1)
-		strlist_add(records, output->data + at);
-}
-
-static bool is_elsewhere(const char *url)
-{
-	if (text_starts(url, "file:") || url[strcspn(url, ":/")] != ':')
-		return false;
-
-	const char *host = strstr(url, "://") ? strstr(url, "://") + strlen("://") : url;
-
-	if (host[strcspn(host, "@/")] == '@')
-		host = strchr(host, '@') + 1;
-	return !text_starts(host, "localhost:") && !text_starts(host, "localhost/") && !text_starts(host, "127.") &&
-	       !text_starts(host, "[::1]");
-}
-
-/* A push address such as "no_push" or "/dev/null" is how a remote is made read-only. */
-static bool forbids_pushing(const char *url)
-{
-	return text_ends(url, " (push)") && (!strpbrk(url, ":/") || text_starts(url, "/dev/null "));
-}
-
-/* A push moves the remote-tracking branch wherever it went. Git lists every address, after insteadOf. */
-static int read_remotes(struct git *git, struct error *err)
-{
-	AUTO_BUFFER struct buffer output = { 0 };
-	AUTO_STRLIST struct strlist lines = { 0 };
-	AUTO_STRLIST struct strlist here = { 0 };
-
-	if (ask(git, ARGV("remote", "--verbose"), &output, err) < 0)
-		return -EIO;
-	strlist_split(&lines, buffer_text(&output), "\n");
-	for (size_t i = 0; i < lines.count; i++) {
-		char *url = lines.items[i];
-		AUTO_FREE char *option = xasprintf("--remotes=%s/*", strsep(&url, "\t"));
-
-		if (url && !forbids_pushing(url))
-			strlist_add_once(is_elsewhere(url) ? &git->remotes : &here, option);
-	}
-	for (size_t i = 0; i < here.count; i++)
-		strlist_remove(&git->remotes, here.items[i]);
-	return 0;
-}
-
-static void take_setting(struct git *git, const char *key, const char *value)
-{
-	/* Without its filter a file can only look changed when it is not. */
-	if (text_starts(key, "filter.")) {
-		strlist_add(&git->settings, "-c");
-		strlist_addf(&git->settings, "%s=%s", key, text_ends(key, ".required") ? "false" : "");
-	}
-	if (text_starts(key, "remote.") && text_ends(key + strlen("remote."), ".url"))
-		git->has_remote = true;
-	if (text_equal(key, "user.email")) {
-		free(git->email);
-		git->email = xstrdup(value);
-	}
-}
-
 static bool was_cloned(const struct git *git)
 {
 	AUTO_BUFFER struct buffer output = { 0 };
 	struct error ignored;
 
-	ask(git, ARGV("rev-list", "--walk-reflogs", "--grep-reflog=^clone: ", "HEAD", "--"), &output, &ignored);
+	git_ask(git, ARGV("rev-list", "--walk-reflogs", "--grep-reflog=^clone: ", "HEAD", "--"), &output, &ignored);
 	return output.length > 0;
 }
 
 static int read_settings(struct git *git, struct checkout *checkout, struct error *err)
 {
-	AUTO_BUFFER struct buffer output = { 0 };
-	AUTO_STRLIST struct strlist records = { 0 };
+	const int status = git_configure(git, err);
 
-	if (ask(git, ARGV("config", "--list", "--null"), &output, err) < 0)
-		return -EIO;
-	split_records(&output, &records);
-	for (size_t i = 0; i < records.count; i++) {
-		char *value = records.items[i];
-		const char *key = strsep(&value, "\n");
-
-		take_setting(git, key, value ? value : "");
-	}
-	checkout->made_here = !git->has_remote && !was_cloned(git);
-	return git->has_remote ? read_remotes(git, err) : 0;
+	checkout->made_here = status == 0 && !git->has_remote && !was_cloned(git);
+	return status;
 }
 
 bool checkout_is_repository(const struct strlist *names)
@@ -203,20 +91,11 @@ static void add_worktree(struct checkout *checkout, const char *entry)
 		strlist_adopt(&checkout->worktrees, tree);
 }
 
-static char *ask_path(const struct git *git, const char *option, struct error *err)
-{
-	AUTO_BUFFER struct buffer output = { 0 };
-
-	if (ask(git, ARGV("rev-parse", "--path-format=absolute", option), &output, err) < 0)
-		return NULL;
-	return xstrndup(buffer_text(&output), output.length > 0 ? output.length - 1 : 0);
-}
-
 static int read_repository(const struct git *git, struct checkout *checkout, struct error *err)
 {
 	AUTO_STRLIST struct strlist names = { 0 };
 
-	checkout->repository = ask_path(git, "--git-common-dir", err);
+	checkout->repository = git_ask_path(git, "--git-common-dir", err);
 	if (!checkout->repository)
 		return -EIO;
 
@@ -238,7 +117,7 @@ static int read_repository(const struct git *git, struct checkout *checkout, str
 static int read_unfinished(const struct git *git, struct checkout *checkout, struct error *err)
 {
 	static const char *const signs[] = { "rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_AUTOSTASH" };
-	AUTO_FREE char *directory = ask_path(git, "--git-dir", err);
+	AUTO_FREE char *directory = git_ask_path(git, "--git-dir", err);
 
 	if (!directory)
 		return -EIO;
@@ -255,12 +134,12 @@ static int read_status(const struct git *git, struct checkout *checkout, struct 
 	AUTO_BUFFER struct buffer output = { 0 };
 	AUTO_STRLIST struct strlist records = { 0 };
 
-	if (ask(git,
-		ARGV("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching",
-		     "--ignore-submodules=dirty"),
-		&output, err) < 0)
+	if (git_ask(git,
+		    ARGV("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all",
+			 "--ignored=matching", "--ignore-submodules=dirty"),
+		    &output, err) < 0)
 		return -EIO;
-	split_records(&output, &records);
+	git_split_records(&output, &records);
 	for (size_t i = 0; i < records.count; i++) {
 		const char *record = records.items[i];
 
@@ -283,7 +162,7 @@ static int read_hidden(const struct git *git, struct checkout *checkout, struct 
 {
 	AUTO_BUFFER struct buffer output = { 0 };
 
-	if (ask(git, ARGV("ls-files", "-v", "-z"), &output, err) < 0)
+	if (git_ask(git, ARGV("ls-files", "-v", "-z"), &output, err) < 0)
 		return -EIO;
 	for (size_t at = 0; at + 2 < output.length; at += strlen(output.data + at) + 1) {
 		AUTO_FREE char *path = xasprintf("%s/%s", git->path, output.data + at + 2);
@@ -308,7 +187,7 @@ static int count_commits(const struct git *git, const char *const *words, size_t
 	strlist_extend(&argv, ARGV("rev-list", "--count"));
 	strlist_extend(&argv, words);
 	strlist_extend(&argv, strlist_argv(&git->remotes));
-	if (ask(git, strlist_argv(&argv), &output, err) < 0)
+	if (git_ask(git, strlist_argv(&argv), &output, err) < 0)
 		return -EIO;
 	if (!output.data || !text_to_number(text_trim(output.data), SIZE_MAX, &number))
 		return error_set(err, ERROR_SYSTEM, "git did not count the commits");
@@ -353,11 +232,11 @@ static int read_commits(const struct git *git, struct checkout *checkout, struct
 	if (local > 0 && count_fetched(git, checkout->repository, &fetched, err) < 0)
 		return -EIO;
 	checkout->unpushed = local > fetched ? local - fetched : 0;
-	if (ask(git, ARGV("for-each-ref", "refs/stash"), &stash, err) < 0)
+	if (git_ask(git, ARGV("for-each-ref", "refs/stash"), &stash, err) < 0)
 		return -EIO;
 	if (stash.length == 0)
 		return 0;
-	if (ask(git, ARGV("rev-list", "--count", "--walk-reflogs", "refs/stash", "--"), &stash, err) < 0)
+	if (git_ask(git, ARGV("rev-list", "--count", "--walk-reflogs", "refs/stash", "--"), &stash, err) < 0)
 		return -EIO;
 	checkout->stashes = strtoul(buffer_text(&stash), NULL, 10);
 	checkout->stashes += checkout->stashes == 0;

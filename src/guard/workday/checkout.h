@@ -1,7 +1,4 @@
-/*
- * What git says of one working tree. Call as the agent. The repository's configuration is the agent's, and can
- * name programs; git runs here without the right to start any, so looking is safe under quarantine.
- */
+/* What git says of one working tree. Call as the agent; by way of git.h, looking is safe under quarantine. */
 #pragma once
 
 #include <stdbool.h>
