@@ -184,8 +184,8 @@ static int on_rule(const struct nlmsghdr *message, void *context)
 /* Our table's one set follows the box's UDP sockets, a client's too, and lags behind them after a boot. */
 static bool follows_sockets(const struct nlmsghdr *set)
 {
-	return family_of(set) == NFPROTO_INET && text_equal(text_of(set, NFTA_SET_TABLE), "agentbox") &&
-	       text_equal(text_of(set, NFTA_SET_NAME), "foreign_udp");
+	return family_of(set) == NFPROTO_INET && text_equal(text_of(set, NFTA_SET_TABLE), MAIN_TABLE) &&
+	       text_equal(text_of(set, NFTA_SET_NAME), FOREIGN_UDP);
 }
 
 static int on_set(const struct nlmsghdr *message, void *context)
@@ -293,7 +293,7 @@ static void add_tables(struct inventory *inventory, const struct reading *readin
 		if (table->owned && text_starts(table->name, "agentbox-"))
 			continue;
 		strlist_adopt(&inventory->facts, describe(table, as_saved && table->family == NFPROTO_INET &&
-									 text_equal(table->name, "agentbox")));
+									 text_equal(table->name, MAIN_TABLE)));
 	}
 }
 

@@ -4,6 +4,10 @@
 #include "common/base/error.h"
 #include "guard/names.h"
 
+#define MAIN_TABLE "agentbox"
+/* Its one set: the UDP ports on which other users listen. */
+#define FOREIGN_UDP "foreign_udp"
+
 #define FIREWALL_EGRESS_PATH CONFIG_DIRECTORY "/egress.json"
 
 /* The inbound half of the saved rules. Without this file, nothing inbound is filtered. */

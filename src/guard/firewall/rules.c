@@ -11,6 +11,8 @@
 
 #include <stdio.h>
 
+#include "guard/firewall/firewall.h"
+
 /* Bits of a local flow's mark: the agent opened it, and its other end is not known to be the agent's. */
 #define FLOW_OPENED 0x20000000U
 #define FLOW_UNPROVEN 0x10000000U
@@ -18,7 +20,6 @@
 #define SET_UNPROVEN SET_FLOW_MARK(FLOW_OPENED | FLOW_UNPROVEN, FLOW_OPENED | FLOW_UNPROVEN)
 #define APPROVE GOTO("approve")
 #define REFUSE(reason) GOTO("refuse_" reason)
-#define FOREIGN_UDP "foreign_udp"
 
 /* The redirect comes before Docker's at -100, and the backstop straight after the main table. */
 enum { PRIORITY_UNTRACKED = -300, PRIORITY_REDIRECT = -110, PRIORITY_FILTER = 10, PRIORITY_BACKSTOP = 11 };
@@ -218,7 +219,7 @@ void rules_main(const struct firewall_inputs *inputs, struct table *table)
 	struct chain *agent = table_add_chain(table, "agent", HOOK_NONE, 0);
 	struct chain *local = table_add_chain(table, "local", HOOK_NONE, 0);
 
-	snprintf(table->name, sizeof(table->name), "agentbox");
+	snprintf(table->name, sizeof(table->name), MAIN_TABLE);
 	table->port_set = FOREIGN_UDP;
 	add_verdicts(table);
 	add_inbound(input, &inputs->inbound);
