@@ -76,6 +76,26 @@ completes() {
     run -0 agentbox diff box10
 }
 
+@test "a login that meets sshd in the middle of a reload is tried again" {
+    box_apply 10 policy-ports.conf
+    # A proxy that fails while $LAB_DIR/reloading has a line left, and uses one up each time.
+    cat >"$LAB_DIR/reloading-proxy" <<END
+#!/bin/sh
+[ -s "$LAB_DIR/reloading" ] || exec nc "\$1" "\$2"
+sed -i 1d "$LAB_DIR/reloading"
+END
+    echo "ProxyCommand sh $LAB_DIR/reloading-proxy %h %p" >"$LAB_DIR/config"
+    for verb in apply verify; do
+        echo >"$LAB_DIR/reloading"
+        run -0 agentbox "$verb" box10 -F "$LAB_DIR/config"
+        [ ! -s "$LAB_DIR/reloading" ]
+    done
+    seq 10 >"$LAB_DIR/reloading"
+    run -3 agentbox verify box10 -F "$LAB_DIR/config"
+    [[ $output == *'cannot connect'* ]]
+    (($(wc -l <"$LAB_DIR/reloading") >= 5))
+}
+
 @test "when the second proof fails, the box is opened again" {
     third_connection false
     run -3 box_apply 10 policy-ports.conf -F "$LAB_DIR/config"

@@ -37,7 +37,7 @@ static int log_in(const struct apply_job *job, const char *admin, struct access 
 		return -EINVAL;
 	trust.read_only = job->dry;
 	output_progress("%s: logging in as %s", job->record->name, access->route.user);
-	if (session_connect(&access->route, &trust, &session, err) < 0)
+	if (session_reach(&access->route, &trust, &session, err) < 0)
 		return -EIO;
 
 	const int status = session_login(&session, &access->route,

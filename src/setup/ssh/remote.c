@@ -227,7 +227,7 @@ static int open_recorded(const struct command *command, struct record *record, s
 			&keys);
 	if (trust_for(command, record, &trust, err) < 0 ||
 	    route_resolve(command, record, NULL, admin, &route, err) < 0 ||
-	    session_connect(&route, &trust, &session, err) < 0 ||
+	    session_reach(&route, &trust, &session, err) < 0 ||
 	    session_login(&session, &route, &(struct login){ .preferred = &keys }, err) < 0 ||
 	    pin_anew(record, session.host_key, err) < 0)
 		return -EIO;

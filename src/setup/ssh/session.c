@@ -3,9 +3,13 @@
 #include <string.h>
 
 #include "common/base/alloc.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/policy/public_key.h"
 #include "setup/ssh/host_key.h"
+
+/* Five tries in four seconds: fewer than the six at which ufw's limit shuts an address out. */
+enum { RELOAD_MS = 4000, RELOAD_FIRST_PAUSE_MS = 100, RELOAD_PAUSE_GROWTH = 3 };
 
 void session_close(struct session *session)
 {
@@ -128,6 +132,20 @@ int session_connect(const struct route *route, const struct trust *trust, struct
 	*session = made;
 	made = (struct session){ 0 };
 	return 0;
+}
+
+int session_reach(const struct route *route, const struct trust *trust, struct session *session, struct error *err)
+{
+	const int64_t deadline = clock_ms() + RELOAD_MS;
+
+	for (int pause = RELOAD_FIRST_PAUSE_MS;; pause *= RELOAD_PAUSE_GROWTH) {
+		const int status = session_connect(route, trust, session, err);
+		const int left = clock_left(deadline);
+
+		if (status == 0 || !trust->pin || err->code != ERROR_CONNECT || left == 0)
+			return status;
+		clock_sleep(pause < left ? pause : left);
+	}
 }
 
 int session_methods(struct session *session, unsigned *methods, struct error *err)

@@ -32,6 +32,9 @@ int trust_for(const struct command *command, const struct record *record, struct
 /* Fails with ERROR_CONNECT or ERROR_HOST_KEY. */
 int session_connect(const struct route *route, const struct trust *trust, struct session *session, struct error *err);
 
+/* The same, but a box that has a pin gets a few seconds: sshd refuses connections while it is reloaded. */
+int session_reach(const struct route *route, const struct trust *trust, struct session *session, struct error *err);
+
 /* The SSH_AUTH_METHOD_ bits that the server offers route->user. Asking is no failed login. */
 int session_methods(struct session *session, unsigned *methods, struct error *err);
 

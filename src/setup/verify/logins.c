@@ -46,7 +46,7 @@ static void try_login(const struct command *command, const struct record *record
 			json_object_get(json_object_get(json_object_get(record->json, "policy"), "admin"), "keys"),
 			&keys);
 	if (route_resolve(command, record, NULL, user, &route, err) < 0 ||
-	    trust_for(command, record, &trust, err) < 0 || session_connect(&route, &trust, &session, err) < 0 ||
+	    trust_for(command, record, &trust, err) < 0 || session_reach(&route, &trust, &session, err) < 0 ||
 	    session_methods(&session, &methods, err) < 0)
 		return;
 	attempt->connected = true;
