@@ -76,6 +76,30 @@ late_yes() {
     run -1 cmp {"$LAB_DIR/saved/upper","$(box_root 11)"}/etc/ssh/ssh_host_ed25519_key
     as_agent 11 true
     agentbox diff clone
+}
+
+@test "renew waits for the guard of a renew that was killed" {
+    local root pid
+    root=$(box_root 11)
+    # Holds the first guard that makes a key, until /run/held is gone.
+    cat >"$root/usr/sbin/ssh-keygen" <<'END'
+#!/bin/sh
+if [ "$1" = -q ] && mkdir /run/once 2>/dev/null; then
+    touch /run/held
+    while [ -e /run/held ]; do sleep 0.1; done
+fi
+exec /usr/bin/ssh-keygen "$@"
+END
+    chmod +x "$root/usr/sbin/ssh-keygen"
+    killed_at 'making a new' renew clone
+    eventually console 11 test -e /run/held
+    agentbox renew clone &>"$LAB_DIR/second" 3>&- &
+    pid=$!
+    eventually grep -q 'waiting for another run' "$LAB_DIR/second"
+    console 11 rm /usr/sbin/ssh-keygen /run/held
+    wait "$pid"
+    as_agent 11 true
+    agentbox diff clone
     lab drop 11
 }
 

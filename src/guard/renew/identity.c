@@ -75,7 +75,8 @@ int identity_prepare(struct request *request, struct error *err)
 {
 	AUTO_STRLIST struct strlist paths = { 0 };
 
-	if (list_host_keys(&paths, err) < 0 || file_make_directories(RUN_DIRECTORY, 0755, err) < 0 ||
+	/* The guard of a run that was killed may still be at work, and its keys must not take the place of these. */
+	if (request_lock_box(request, err) < 0 || list_host_keys(&paths, err) < 0 ||
 	    file_remove_tree(STAGE_DIRECTORY, err) < 0 || file_make_directories(STAGE_DIRECTORY, 0700, err) < 0)
 		return -EIO;
 	for (size_t i = 0; i < paths.count; i++) {
@@ -121,7 +122,7 @@ static int renew_machine_id(struct error *err)
 	return lstat(DBUS_ID_PATH, &dbus) == 0 && S_ISREG(dbus.st_mode) ? overwrite(DBUS_ID_PATH, line, 0444, err) : 0;
 }
 
-int identity_install(UNUSED struct request *request, struct error *err)
+static int install(struct error *err)
 {
 	AUTO_STRLIST struct strlist paths = { 0 };
 	const struct distro *distro = NULL;
@@ -138,4 +139,12 @@ int identity_install(UNUSED struct request *request, struct error *err)
 	/* The journal is filed under the machine id, and journalctl looks only under the present one. */
 	unit_forget_starts(JOURNAL_SERVICE);
 	return process_call(ARGV("systemctl", "try-restart", JOURNAL_SERVICE), NULL, err);
+}
+
+int identity_install(struct request *request, struct error *err)
+{
+	const int status = request_lock_box(request, err) < 0 ? -EBUSY : install(err);
+
+	request_unlock_box();
+	return status;
 }
