@@ -136,6 +136,14 @@ END
     as_agent 10 rm work/late
 }
 
+@test "a snapshot is recorded as used if the box cannot be reached after it" {
+    local screen=$BATS_TEST_TMPDIR/screen
+    { eventually grep -qsF '[y/N]' "$screen" && console 10 systemctl stop ssh </dev/null && echo y; } |
+        laptop script -qefc "$AGENTBOX snapshot web" "$screen"
+    console 10 systemctl start ssh
+    grep -q 'now has the used snapshot' "$screen"
+}
+
 @test "destroy asks on a terminal, and keeps the record until the server is deleted" {
     run -3 typing n destroy web
     [[ $output == *'this will delete the server'*'nothing was erased'* ]]

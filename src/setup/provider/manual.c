@@ -59,7 +59,8 @@ static int manual_create(struct hosting *hosting, const struct first_boot *boot,
 static int manual_snapshot(struct hosting *hosting, json_t *snapshot, struct error *err)
 {
 	AUTO_FREE char *instruction =
-		xasprintf("take a snapshot of the server and name it %s", json_get_string(snapshot, "name"));
+		xasprintf("take a snapshot of the server and name it %s, then start the server if it is off",
+			  json_get_string(snapshot, "name"));
 
 	json_object_set(snapshot, "id", json_object_get(snapshot, "name"));
 	return ask_owner(hosting, instruction, err);

@@ -142,18 +142,14 @@ static int is_redundant(struct hosting *hosting, const json_t *snapshot, struct 
 	return hosting_has_snapshot(hosting, newest, err);
 }
 
-/*
- * Nothing has held the agent back since the checks, and the disk may have been copied at any time. Within one run
- * the record was locked, so a box that the owner has switched off for its snapshot gets the benefit of the doubt.
- */
-static void look_again(struct hosting *hosting, bool resumed, json_t *snapshot)
+/* Nothing has held the agent back since the checks, and the disk may have been copied at any time. */
+static void look_again(struct hosting *hosting, json_t *snapshot)
 {
 	AUTO_REMOTE struct remote *remote = contact_try(hosting);
 	AUTO_WORK struct work work = { 0 };
 
 	work_inspect(remote, hosting->record, &work);
-	if (json_get_bool(snapshot, "used") || (!remote && !resumed) ||
-	    (!may_be_used(&work) && work.secrets.count == 0))
+	if (json_get_bool(snapshot, "used") || (!may_be_used(&work) && work.secrets.count == 0))
 		return;
 	output_warning("%s: the box may have been used since its checks, so the snapshot is recorded as used",
 		       hosting->record->name);
@@ -186,7 +182,7 @@ static int take(struct hosting *hosting, bool resumed, struct error *err)
 	if (redundant < 0 || (!redundant && hosting->provider->snapshot(hosting, snapshot, err) < 0))
 		return -EIO;
 	if (!redundant) {
-		look_again(hosting, resumed, snapshot);
+		look_again(hosting, snapshot);
 		json_array_append(json_ensure_array(hosting->state, "snapshots"), snapshot);
 	}
 	if (operation_end(hosting, err) < 0)
