@@ -14,8 +14,8 @@ setup_file() {
 
 teardown_file() { lab_stop; }
 
-# A fault that no request met would make a test prove nothing.
-teardown() { [[ $(cloud_has '.faults | length') == 0 ]]; }
+# A fault that no request met would make a test prove nothing. It must not meet the next test.
+teardown() { [[ $(cloud unmet) == '[]' ]]; }
 
 requests() { grep -c "^$1" "$LAB_DIR/cloud/requests.log" || true; }
 

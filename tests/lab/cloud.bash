@@ -14,7 +14,7 @@ cloud_start() {
     eventually test -e "$LAB_DIR/cloud/requests.log"
 }
 
-# cloud state | fault METHOD PATH KIND | server NAME [BOX] | volume SERVER ID | snapshot SERVER NAME
+# cloud state | fault METHOD PATH KIND | unmet | server NAME [BOX] | volume SERVER ID | snapshot SERVER NAME
 cloud() {
     jq -cn '$ARGS.positional' --args "$@" |
         laptop curl -fsS --cacert "$LAB_DIR/tls.crt" --data @- "https://api.allowed.example/control/$CLOUD"

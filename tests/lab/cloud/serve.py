@@ -33,6 +33,10 @@ def control(name, words):
     verb, *rest = words
     if verb == "fault":
         faults.append(rest)
+    elif verb == "unmet":
+        unmet = faults[:]
+        faults.clear()
+        return unmet
     elif verb == "server":
         return account.add_server(rest[0], int(rest[1]) if rest[1:] else None)["id"]
     elif verb == "volume":
@@ -40,7 +44,7 @@ def control(name, words):
     elif verb == "snapshot":
         number = next(ids)
         account.snapshots[number] = {"id": number, "server": int(rest[0]), "name": rest[1], "labels": {}}
-    return {**account.summary(), "faults": faults}
+    return account.summary()
 
 
 def take_fault(method, path):
