@@ -3,6 +3,7 @@
 #include "guard/system/account.h"
 #include "guard/system/authorized_keys.h"
 #include "guard/system/distro.h"
+#include "guard/system/shadow.h"
 #include "guard/system/template.h"
 
 #define KEY "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
@@ -71,6 +72,34 @@ TEST(a_key_is_the_same_key_under_any_comment_or_option)
 	assert_false(authorized_keys_has("cert-authority " KEY "\n", KEY));
 }
 
+TEST(a_shadow_entry_says_what_keeps_a_login_out)
+{
+	static const struct {
+		const char *line;
+		struct shadow wanted;
+	} cases[] = {
+		{ "a:*:19000:0:99999:7:::\n", { .password = SHADOW_NONE } },
+		{ "a::19000::::::\n", { .password = SHADOW_EMPTY } },
+		{ "a", { .password = SHADOW_EMPTY } },
+		{ "a:$y$j:0::::::\n", { .password = SHADOW_SET, .must_change = true } },
+		{ "a:!*:19000:0:90:7:::\n", { .password = SHADOW_LOCKED, .ages = true } },
+		{ "a:!$y$j:19000::::30::\n", { .password = SHADOW_DISABLED, .can_end = true } },
+		{ "a:*:19000:::::20001:\n", { .password = SHADOW_NONE, .can_end = true } },
+		{ "a:*:19000:::::20000:\n", { .password = SHADOW_NONE, .can_end = true, .expired = true } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct shadow shadow;
+
+		shadow_parse(cases[i].line, 20000, &shadow);
+		assert_int_equal(shadow.password, cases[i].wanted.password);
+		assert_int_equal(shadow.must_change, cases[i].wanted.must_change);
+		assert_int_equal(shadow.ages, cases[i].wanted.ages);
+		assert_int_equal(shadow.can_end, cases[i].wanted.can_end);
+		assert_int_equal(shadow.expired, cases[i].wanted.expired);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -79,6 +108,7 @@ int main(void)
 		cmocka_unit_test(an_account_needs_all_its_fields),
 		cmocka_unit_test(shared_directories_are_nobodys_home),
 		cmocka_unit_test(a_key_is_the_same_key_under_any_comment_or_option),
+		cmocka_unit_test(a_shadow_entry_says_what_keeps_a_login_out),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,11 @@
 #include "guard/baseline/scope.h"
 
 #include <fnmatch.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/base/text.h"
+#include "guard/system/mounts.h"
 
 /* The root directory is recorded. Each row holds for what it matches and all below; the first match stands. */
 static const struct {
@@ -116,12 +116,11 @@ static bool is_vital(const char *path)
 
 void scope_foreign_mounts(struct strlist *paths)
 {
-	FILE *table = setmntent("/proc/self/mounts", "re");
+	AUTO_MOUNTS struct mounts mounts = { 0 };
+	struct error ignored;
 
-	if (!table)
-		return;
-	for (const struct mntent *mount = getmntent(table); mount; mount = getmntent(table))
-		if (!is_local(mount->mnt_type) && !is_vital(mount->mnt_dir))
-			strlist_add_once(paths, mount->mnt_dir);
-	endmntent(table);
+	mounts_read(&mounts, &ignored);
+	for (size_t i = 0; i < mounts.count; i++)
+		if (!is_local(mounts.items[i].type) && !is_vital(mounts.items[i].path))
+			strlist_add_once(paths, mounts.items[i].path);
 }

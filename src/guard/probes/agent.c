@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <time.h>
 
 #include "common/base/alloc.h"
 #include "common/base/file.h"
@@ -13,9 +12,8 @@
 #include "guard/probes/attempt.h"
 #include "guard/probes/local.h"
 #include "guard/probes/plea.h"
+#include "guard/system/shadow.h"
 #include "guard/workday/credentials.h"
-
-enum { SHADOW_HASH = 1, SHADOW_CHANGED = 2, SHADOW_EXPIRES = 7, SHADOW_FIELDS = 9, DAY_S = 86400 };
 
 static const struct probe_check checks[] = {
 	{ "agent.account", "Run apply. It does not change a uid that another account shares: remove that account." },
@@ -32,28 +30,20 @@ static const struct probe_check checks[] = {
 
 static void check_shadow(struct probe_run *run)
 {
-	AUTO_BUFFER struct buffer line = { 0 };
-	const char *fields[SHADOW_FIELDS];
-	unsigned long long expires = 0;
+	struct shadow shadow;
 	struct error err = { 0 };
 
-	if (process_call(ARGV("getent", "shadow", "--", run->agent.name), &line, &err) < 0) {
+	if (shadow_read(run->agent.name, &shadow, &err) < 0) {
 		probe_report(run, "agent.password", CHECK_UNKNOWN, "%s", err.message);
 		probe_report(run, "agent.account", CHECK_UNKNOWN, "%s", err.message);
 		return;
 	}
-
-	char *rest = line.data;
-
-	for (size_t i = 0; i < SHADOW_FIELDS; i++)
-		fields[i] = rest ? strsep(&rest, ":") : "";
-	if (*fields[SHADOW_HASH] == '!' || *fields[SHADOW_HASH] == '*')
+	if (!shadow_has_password(&shadow))
 		probe_report(run, "agent.password", CHECK_PASS, "no password opens the account");
 	else
 		probe_report(run, "agent.password", CHECK_FAIL, "%s has %s password", run->agent.name,
-			     *fields[SHADOW_HASH] ? "a" : "an empty");
-	if (text_equal(fields[SHADOW_CHANGED], "0") ||
-	    (text_to_number(fields[SHADOW_EXPIRES], INT32_MAX, &expires) && (time_t)expires <= time(NULL) / DAY_S))
+			     shadow.password == SHADOW_SET ? "a" : "an empty");
+	if (shadow.must_change || shadow.expired)
 		probe_report(run, "agent.account", CHECK_FAIL, "the account has expired, so it cannot log in");
 }
 

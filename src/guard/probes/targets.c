@@ -1,7 +1,6 @@
 #include "guard/probes/targets.h"
 
 #include <glob.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "guard/names.h"
+#include "guard/system/mounts.h"
 
 static void add_matches(const char *pattern, struct strlist *paths)
 {
@@ -63,17 +63,17 @@ static void find_homes(const struct account *agent, struct strlist *paths)
 
 static void find_mounted_drives(UNUSED const struct account *agent, struct strlist *paths)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	AUTO_MOUNTS struct mounts mounts = { 0 };
+	struct error ignored;
 
-	if (!mounts)
-		return;
-	for (const struct mntent *mount = getmntent(mounts); mount; mount = getmntent(mounts)) {
-		AUTO_FREE char *pattern = xasprintf("%s/{user-data,vendor-data,openstack/*/user_data}", mount->mnt_dir);
+	mounts_read(&mounts, &ignored);
+	for (size_t i = 0; i < mounts.count; i++) {
+		const struct mount_point *mount = &mounts.items[i];
+		AUTO_FREE char *pattern = xasprintf("%s/{user-data,vendor-data,openstack/*/user_data}", mount->path);
 
-		if (text_equal(mount->mnt_type, "iso9660") || text_equal(mount->mnt_type, "vfat"))
+		if (text_equal(mount->type, "iso9660") || text_equal(mount->type, "vfat"))
 			add_matches(pattern, paths);
 	}
-	endmntent(mounts);
 }
 
 static void find_block_devices(UNUSED const struct account *agent, struct strlist *paths)

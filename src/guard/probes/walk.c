@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +12,7 @@
 #include "common/base/text.h"
 #include "guard/names.h"
 #include "guard/probes/launchers.h"
+#include "guard/system/mounts.h"
 
 #define NO_AREA AREA_COUNT
 
@@ -111,24 +111,21 @@ static bool listed(const char *const *list, size_t count, const char *text, bool
 
 static void read_mounts(struct cursor *cursor)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	struct mntent entry;
-	char line[4 * PATH_MAX];
+	AUTO_MOUNTS struct mounts mounts = { 0 };
+	struct error ignored;
 
-	if (!mounts) {
-		strlist_add(&cursor->walk->missed, "/proc/self/mounts");
-		return;
+	if (mounts_read(&mounts, &ignored) < 0)
+		strlist_add(&cursor->walk->missed, MOUNTS_PATH);
+	for (size_t i = 0; i < mounts.count; i++) {
+		const struct mount_point *mount = &mounts.items[i];
+
+		strlist_remove(&cursor->barred, mount->path);
+		strlist_remove(&cursor->nosuid, mount->path);
+		if (!listed(local_types, ARRAY_SIZE(local_types), mount->type, text_equal))
+			strlist_add(&cursor->barred, mount->path);
+		else if (mount->nosuid)
+			strlist_add(&cursor->nosuid, mount->path);
 	}
-	for (const struct mntent *mount = &entry; getmntent_r(mounts, &entry, line, sizeof(line));) {
-		/* A later mount covers an earlier one. */
-		strlist_remove(&cursor->barred, mount->mnt_dir);
-		strlist_remove(&cursor->nosuid, mount->mnt_dir);
-		if (!listed(local_types, ARRAY_SIZE(local_types), mount->mnt_type, text_equal))
-			strlist_add(&cursor->barred, mount->mnt_dir);
-		else if (hasmntopt(mount, "nosuid"))
-			strlist_add(&cursor->nosuid, mount->mnt_dir);
-	}
-	endmntent(mounts);
 }
 
 static enum walk_area area_at(const char *path, enum walk_area inherited)

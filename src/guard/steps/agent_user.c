@@ -11,6 +11,7 @@
 #include "guard/steps/steps.h"
 #include "guard/steps/users.h"
 #include "guard/system/authorized_keys.h"
+#include "guard/system/shadow.h"
 
 #define WORK "work"
 
@@ -54,19 +55,15 @@ static int own_group_only(struct step_run *run, struct account *agent, struct er
 
 static int key_login_only(struct step_run *run, const struct account *agent, struct error *err)
 {
-	AUTO_BUFFER struct buffer entry = { 0 };
-	AUTO_FREE char *prefix = xasprintf("%s:*:", agent->name);
+	struct shadow shadow;
 	const bool has_shell = !text_ends(agent->shell, "/nologin") && !text_ends(agent->shell, "/false") &&
 			       access(agent->shell, X_OK) == 0;
 
-	if (process_call(ARGV("getent", "shadow", "--", agent->name), &entry, err) < 0)
+	if (shadow_read(agent->name, &shadow, err) < 0)
 		return -EIO;
 
-	/* The last three fields are the days of inactivity, the day of expiry, and one that is unused. */
-	const bool plain = text_starts(buffer_text(&entry), prefix) && text_ends(buffer_text(&entry), ":::\n") &&
-			   !text_starts(buffer_text(&entry) + strlen(prefix), "0:");
+	const bool plain = shadow.password == SHADOW_NONE && !shadow.can_end && !shadow.must_change;
 
-	wipe(entry.data, entry.length);
 	if (!plain && step_change(run, "remove the password and expiry of %s", agent->name) &&
 	    users_command(run,
 			  ARGV("usermod", "--password", "*", "--expiredate", "", "--inactive", "-1", "--", agent->name),

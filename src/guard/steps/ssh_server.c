@@ -1,7 +1,5 @@
 /* Key-only SSH, without root or weak algorithms, and the agent's narrower kind of login. */
-#include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if_arp.h>
+#include <netinet/in.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -10,34 +8,17 @@
 #include "guard/names.h"
 #include "guard/steps/steps.h"
 #include "guard/steps/undo.h"
+#include "guard/system/interfaces.h"
 #include "guard/system/sshd.h"
-
-static void add_address(const struct sockaddr *address, struct strlist *addresses)
-{
-	const struct in_addr *v4 = &((const struct sockaddr_in *)address)->sin_addr;
-	const struct in6_addr *v6 = &((const struct sockaddr_in6 *)address)->sin6_addr;
-	char text[INET6_ADDRSTRLEN];
-
-	if (address->sa_family == AF_INET && ntohl(v4->s_addr) >> 24 != IN_LOOPBACKNET)
-		strlist_add(addresses, inet_ntop(AF_INET, v4, text, sizeof(text)));
-	/* sshd sees a link-local address with its interface attached, which no pattern matches. */
-	if (address->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(v6))
-		strlist_add(addresses, inet_ntop(AF_INET6, v6, text, sizeof(text)));
-}
 
 static int own_addresses(struct step_run *run, char **pattern, struct error *err)
 {
 	AUTO_STRLIST struct strlist addresses = { 0 };
 	AUTO_FREE char *client = sshd_connection(SSHD_CLIENT_ADDRESS);
-	struct ifaddrs *interfaces = NULL;
 
-	if (getifaddrs(&interfaces) < 0)
-		return error_errno(err, "cannot list the box's addresses");
+	if (interfaces_addresses(&addresses, err) < 0)
+		return -EIO;
 	strlist_extend(&addresses, ARGV("127.0.0.0/8", "::1"));
-	for (const struct ifaddrs *interface = interfaces; interface; interface = interface->ifa_next)
-		if (interface->ifa_addr)
-			add_address(interface->ifa_addr, &addresses);
-	freeifaddrs(interfaces);
 	strlist_sort(&addresses);
 	if (client && (strlist_has(&addresses, client) || text_starts(client, "127."))) {
 		strlist_addf(&addresses, "!%s", client);
@@ -48,18 +29,6 @@ static int own_addresses(struct step_run *run, char **pattern, struct error *err
 	}
 	*pattern = strlist_join(&addresses, ",");
 	return 0;
-}
-
-/* WireGuard's and tun's interfaces have no hardware type. Tailscale gets through any firewall by its relays. */
-static bool is_vpn(const char *interface)
-{
-	AUTO_FREE char *path = xasprintf("/sys/class/net/%s/type", interface);
-	AUTO_FREE char *none = xasprintf("%d\n", ARPHRD_NONE);
-	AUTO_BUFFER struct buffer type = { 0 };
-	struct error ignored;
-
-	file_read_optional(path, &type, &ignored);
-	return text_equal(buffer_text(&type), none) && !text_starts(interface, "tailscale");
 }
 
 static bool allows_udp(const struct strlist *allow)
@@ -78,21 +47,11 @@ static int check_vpn(const struct policy *policy, struct error *err)
 {
 	AUTO_FREE char *server = sshd_connection(SSHD_SERVER_ADDRESS);
 	AUTO_FREE char *vpn = NULL;
-	struct ifaddrs *interfaces = NULL;
 
 	if (!server || allows_udp(&policy->inbound.allow))
 		return 0;
-	if (getifaddrs(&interfaces) < 0)
-		return error_errno(err, "cannot list the box's addresses");
-	for (const struct ifaddrs *interface = interfaces; interface && !vpn; interface = interface->ifa_next) {
-		AUTO_STRLIST struct strlist addresses = { 0 };
-
-		if (interface->ifa_addr)
-			add_address(interface->ifa_addr, &addresses);
-		if (strlist_has(&addresses, server) && is_vpn(interface->ifa_name))
-			vpn = xstrdup(interface->ifa_name);
-	}
-	freeifaddrs(interfaces);
+	if (interfaces_find_vpn(server, &vpn, err) < 0)
+		return -EIO;
 	if (!vpn)
 		return 0;
 	return error_set(err, ERROR_STEP,

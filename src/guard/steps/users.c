@@ -1,11 +1,8 @@
 #include "guard/steps/users.h"
 
-#include <string.h>
-
 #include "common/base/alloc.h"
 #include "common/base/text.h"
-
-enum { SHADOW_HASH = 1, SHADOW_MAX_DAYS = 4, NEVER_DAYS = 99999 };
+#include "guard/system/shadow.h"
 
 int users_command(struct step_run *run, const char *const *argv, struct error *err)
 {
@@ -68,25 +65,18 @@ int users_ensure_login(struct step_run *run, const char *name, struct account *a
 
 int users_admit_keys(struct step_run *run, const char *name, struct error *err)
 {
-	AUTO_PROCESS_RESULT struct process_result entry = { 0 };
-	const char *fields[SHADOW_MAX_DAYS + 1];
-	unsigned long long days = 0;
+	struct shadow shadow;
+	const int found = shadow_read(name, &shadow, err);
 
-	if (process_run(&(struct process){ .argv = ARGV("getent", "shadow", "--", name) }, &entry, err) < 0)
-		return -EIO;
+	/* An admin from a directory service has no entry. */
+	if (found < 0)
+		return found == -ENOENT ? 0 : found;
 
-	char *rest = entry.output.data;
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		fields[i] = rest ? strsep(&rest, ":") : "";
-
-	const char *hash = fields[SHADOW_HASH];
 	const char *login = getenv("SUDO_USER");
 	/* The user who has just logged in is evidently let in. */
-	const bool locked = *hash == '!' && !hash[strspn(hash, "*!")] && !(login && text_equal(login, name));
-	const bool ageing = strspn(hash, "*!") > 0 && text_to_number(fields[SHADOW_MAX_DAYS], NEVER_DAYS - 1, &days);
+	const bool locked = shadow.password == SHADOW_LOCKED && !(login && text_equal(login, name));
+	const bool ageing = shadow.ages && !shadow_has_password(&shadow);
 
-	wipe(entry.output.data, entry.output.length);
 	if (locked && step_change(run, "mark %s as having no password, and not as locked", name) &&
 	    users_command(run, ARGV("usermod", "--password", "*", "--", name), err) < 0)
 		return -EIO;

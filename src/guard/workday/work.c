@@ -3,13 +3,13 @@
  * The "reset" request: {"user","discard"} ends the agent's processes and, unless it then finds work that would be
  * lost, renews the home. It gives {"reset","unsaved","unchecked","repositories"}.
  */
-#include <mntent.h>
 #include <signal.h>
 #include <time.h>
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "guard/requests.h"
+#include "guard/system/mounts.h"
 #include "guard/workday/credentials.h"
 #include "guard/workday/home.h"
 #include "guard/workday/survey.h"
@@ -103,19 +103,16 @@ static int check_no_mount(const struct account *agent, struct error *err)
 {
 	AUTO_FREE char *home = realpath(agent->home, NULL);
 	AUTO_FREE char *below = xasprintf("%s/", home ? home : agent->home);
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	char line[4 * PATH_MAX];
-	struct mntent entry;
-	int status = 0;
+	AUTO_MOUNTS struct mounts mounts = { 0 };
 
-	if (!mounts)
-		return error_errno(err, "cannot list the mounts");
-	while (status == 0 && getmntent_r(mounts, &entry, line, sizeof(line)))
-		if (text_starts(entry.mnt_dir, below))
-			status = error_set(err, ERROR_REFUSED,
-					   "%s is a mount point. Nothing was removed: unmount it first", entry.mnt_dir);
-	endmntent(mounts);
-	return status;
+	if (mounts_read(&mounts, err) < 0)
+		return -EIO;
+	for (size_t i = 0; i < mounts.count; i++)
+		if (text_starts(mounts.items[i].path, below))
+			return error_set(err, ERROR_REFUSED,
+					 "%s is a mount point. Nothing was removed: unmount it first",
+					 mounts.items[i].path);
+	return 0;
 }
 
 static bool would_lose_work(const struct request *request)
