@@ -27,7 +27,8 @@ enum { ATTRIBUTE_TABLE = NFTA_TABLE_NAME };
 struct table {
 	uint8_t family;
 	char name[NFT_TABLE_MAXNAMELEN];
-	bool owned; /* it goes when the process that made it does */
+	bool listed; /* false for one that was made after the tables were read, of which only parts are seen */
+	bool owned;  /* it goes when the process that made it does */
 	unsigned chains;
 	unsigned rules;
 	uint8_t sum[SHA256_DIGEST_SIZE]; /* of its objects' digests, so that their order does not count */
@@ -140,6 +141,7 @@ static int on_table(const struct nlmsghdr *message, void *context)
 	struct table *table = table_of(context, message);
 	const struct nlattr *flags = find(message, NFTA_TABLE_FLAGS);
 
+	table->listed = true;
 	table->owned = flags && (ntohl(mnl_attr_get_u32(flags)) & NFT_TABLE_F_OWNER);
 	add_to_table(table, hash_message(message, BIT(NFTA_TABLE_FLAGS)));
 	return MNL_CB_OK;
@@ -290,7 +292,7 @@ static void add_tables(struct inventory *inventory, const struct reading *readin
 		const struct table *table = &reading->tables[i];
 
 		/* The backstop and the self-test's tables come and go, and verify answers for them. */
-		if (table->owned && text_starts(table->name, "agentbox-"))
+		if (!table->listed || (table->owned && text_starts(table->name, "agentbox-")))
 			continue;
 		strlist_adopt(&inventory->facts, describe(table, as_saved && table->family == NFPROTO_INET &&
 									 text_equal(table->name, MAIN_TABLE)));
