@@ -94,8 +94,14 @@ static int job_run(char **words, struct error *err)
 
 	if (child < 0)
 		return error_errno(err, "cannot start a process");
+
+	const pid_t target = own_group ? -child : child;
+
 	prctl(PR_SET_PDEATHSIG, SIGHUP);
-	return job_wait(child, own_group ? -child : child);
+	/* No signal comes for a parent that has gone already. */
+	if (getppid() == 1)
+		kill(target, SIGHUP);
+	return job_wait(child, target);
 }
 
 static int dispatch(int argc, char **argv, struct error *err)
