@@ -107,7 +107,7 @@ int firewall_is_current(struct error *err)
 
 void load_await_resolvers(void)
 {
-	enum { FOLLOWED_WITHIN_S = 3, PAUSE_MS = 100 };
+	enum { FOLLOWED_WITHIN_S = 6, PAUSE_MS = 100 };
 	struct stat status;
 	struct error ignored;
 

@@ -8,7 +8,7 @@
 #include "guard/gate/endpoint.h"
 #include "guard/gate/hello_build.h"
 
-enum { PATIENCE_S = 3, QUERY_ID = 0x8111 };
+enum { PATIENCE_S = 8, QUERY_ID = 0x8111 };
 
 static bool is_lookup(enum attempt_kind kind)
 {

@@ -14,7 +14,10 @@
 #include "guard/gate/endpoint.h"
 #include "guard/names.h"
 
-enum { COPIED_BYTES = 128, BATCH_MAX = 64, NAME_PATIENCE_MS = 50, NAME_PAUSE_MS = 5000, RECEIVE_SIZE = 8192 };
+enum { COPIED_BYTES = 128, BATCH_MAX = 64, RECEIVE_SIZE = 8192 };
+
+/* This process also keeps the rules in place, so it waits for the gate only this long in each period. */
+enum { NAME_PATIENCE_MS = 1000, NAME_PERIOD_MS = 5000 };
 
 /* The prefixes that the firewall's rules give. */
 static const struct cause {
@@ -36,7 +39,8 @@ static const struct cause {
 struct watch {
 	struct mnl_socket *socket;
 	struct log_writer *log;
-	int64_t ask_gate_after;
+	int64_t period_end;
+	int patience_ms; /* what is left in this period */
 };
 
 struct packet {
@@ -93,14 +97,18 @@ static void ask_name(struct watch *watch, const struct prefix *address, char nam
 	char text[PREFIX_TEXT_SIZE];
 	AUTO_JSON json_t *answer = NULL;
 	struct error err;
+	const int64_t start = clock_ms();
 
-	if (clock_left(watch->ask_gate_after) > 0)
+	if (start >= watch->period_end) {
+		watch->period_end = start + NAME_PERIOD_MS;
+		watch->patience_ms = NAME_PATIENCE_MS;
+	}
+	if (watch->patience_ms <= 0)
 		return;
 	if (control_ask(json_pack("{s:s, s:s}", "op", "name", "address", prefix_format(address, text)),
-			NAME_PATIENCE_MS, &answer, &err) == 0)
+			watch->patience_ms, &answer, &err) == 0)
 		snprintf(name, HOST_NAME_SIZE, "%s", json_get_string(answer, "name"));
-	else if (err.code == ERROR_TIMEOUT)
-		watch->ask_gate_after = clock_ms() + NAME_PAUSE_MS;
+	watch->patience_ms = clock_left(start + watch->patience_ms);
 }
 
 static const struct cause *cause_of(const char *prefix)
