@@ -111,6 +111,7 @@ requests() { grep -c "^$1" "$LAB_DIR/cloud/requests.log" || true; }
     run -0 killed_at 'giving it new host keys' rebuild web
     [[ $output == *'host key of its own'* ]]
     killed_at 'making a new' rebuild web
+    console "$(box_number web)" flock /run/agentbox/lock true
 
     local keys
     keys=$(box_root "$(box_number web)")/etc/ssh

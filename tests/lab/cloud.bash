@@ -43,7 +43,7 @@ killed_in_request() {
     rm -f "$LAB_DIR/cloud/held"
     "${LAPTOP[@]}" "$AGENTBOX" "$@" 3>&- &
     pid=$!
-    eventually test -e "$LAB_DIR/cloud/held"
+    PATIENCE=300 eventually test -e "$LAB_DIR/cloud/held"
     kill -KILL "$pid"
     wait "$pid" || (($? == 137))
 }

@@ -28,6 +28,7 @@ def attempt(kind, address, port):
         peer.settimeout(2)
         try:
             peer.connect((address, port))
+            peer.settimeout(30)
             peer.send(b"GET / HTTP/1.0\r\n\r\n")
             if kind != "udp":
                 peer.recv(1)

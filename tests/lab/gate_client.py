@@ -13,6 +13,7 @@ import struct
 import sys
 import threading
 import time
+from pathlib import Path
 
 
 def client_hello(name: str, padding: int = 0) -> bytes:
@@ -122,10 +123,21 @@ def half_close(host: str, megabytes: str) -> None:
         print("intact" if connection.makefile("rb").read() == b"hello\n" + data else "damaged")
 
 
+def await_close_wait(address: str, port: int) -> None:
+    """Returns once the gate's connection to the server has had all its data, and its end."""
+    wanted = f"{int.from_bytes(socket.inet_aton(address), sys.byteorder):08X}:{port:04X} 08"
+    deadline = time.monotonic() + 60
+    while wanted not in Path("/proc/net/tcp").read_text():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the server never closed")
+        time.sleep(0.05)
+
+
 def late_reader(address: str) -> None:
     """Writes to a server that has answered and closed, which resets, and only then reads the answer."""
     total = 0
     with connect(address, 22) as connection:
+        await_close_wait(address, 22)
         for _ in range(3):
             time.sleep(0.5)
             connection.sendall(b"x")

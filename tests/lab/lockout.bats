@@ -14,6 +14,7 @@ echo >>"$LAB_DIR/connections"
 exec nc "\$1" "\$2"
 END
     chmod +x "$LAB_DIR/proxy"
+    echo 'while read -r _; do :; done' >"$LAB_DIR/silent"
 }
 
 teardown_file() { lab_stop; }
@@ -40,7 +41,7 @@ at_third_connection() { [ "$(wc -l <"$LAB_DIR/connections")" -ge 3 ]; }
 
 # Leaves SSH closed and uncommitted, with neither program alive to take it back.
 die_half_way() {
-    third_connection 'cat'
+    third_connection "sh $LAB_DIR/silent"
     rm -f "$LAB_DIR/progress"
     start_apply -F "$LAB_DIR/config"
     eventually at_third_connection
@@ -180,7 +181,7 @@ END
     { cat "$LAB_SOURCE/policy-ports.conf" && echo "admin = { keys = [ \"$(cat "$LAB_DIR/elsewhere.pub")\" ]; };"; } >"$LAB_DIR/p.conf"
     run -3 box_apply 10 "$LAB_DIR/p.conf"
     [[ $output == *'taken back'* ]]
-    as_admin 10 sudo true
+    eventually as_admin 10 sudo true
     run -0 box_apply 10 "$LAB_DIR/p.conf" -i "$LAB_DIR/elsewhere" -i "$LAB_HOME/.ssh/id_ed25519"
     run -0 console 10 cat /home/ops/.ssh/authorized_keys
     [ "${#lines[@]}" -eq 1 ]

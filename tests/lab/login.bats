@@ -38,7 +38,7 @@ fingerprint() { host_key "$1" | ssh-keygen -lf - | cut -d' ' -f2; }
 on_terminal() {
     local script=$BATS_TEST_TMPDIR/expect dry=(--dry-run)
     [[ ! ${FOR_REAL:-} ]] || dry=()
-    printf 'set timeout 60\nspawn -noecho {*}%sargv\nexpect_after timeout { exit 99 }\n' '$' >"$script"
+    printf 'set timeout 300\nspawn -noecho {*}%sargv\nexpect_after timeout { exit 99 }\n' '$' >"$script"
     while [[ $1 != -- ]]; do
         printf 'expect {%s}; sleep 0.1; send "%s\\r"\n' "$1" "$2" >>"$script"
         shift 2

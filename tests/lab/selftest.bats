@@ -27,7 +27,7 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     console 10 systemctl stop agentbox-selftest.timer
     run -1 agentbox status box10
     [[ $output == *'agentbox-selftest.timer is stopped'* ]]
-    agentbox list | grep 'FAILED.*selftest.timer'
+    agentbox list --timeout 60 | grep 'FAILED.*selftest.timer'
     expect_only 10 selftest.timer
     expect_repaired 10
     mended 10 selftest.timer 'systemctl -q disable agentbox-selftest.timer'
@@ -50,7 +50,7 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     eventually journal_has 'FAIL read.shadow'
     banner ops | grep 'self-test FAILED.*read.shadow'
     [[ $(banner agent) != *read.shadow* ]]
-    agentbox list | grep 'FAILED.*read.shadow'
+    agentbox list --timeout 60 | grep 'FAILED.*read.shadow'
     run -1 agentbox status box10
     [[ $output == *'agent can read the password hashes: /etc/shadow'* ]]
 
@@ -90,7 +90,7 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
 @test "a self-test that cannot read its policy is a failure" {
     console 10 mv /etc/agentbox/policy.json /root/
     run -1 console 10 /usr/local/lib/agentbox/agentbox-guard selftest
-    agentbox list | grep 'FAILED.*guard.policy'
+    agentbox list --timeout 60 | grep 'FAILED.*guard.policy'
     expect_repaired 10
 }
 
@@ -112,7 +112,7 @@ ticking() { [[ $(console 10 "wc -l </home/agent/work/$1") -gt $2 ]]; }
     assert_check guard.quarantine pass
     agentbox apply box10 | grep 'stays quarantined'
     agentbox status box10 | grep 'quarantine.*odd traffic'
-    agentbox list | grep QUARANTINED
+    agentbox list --timeout 60 | grep QUARANTINED
     agentbox quarantine box10 | grep already
     [[ $(ticks) == "$before" ]]
 

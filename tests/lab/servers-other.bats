@@ -27,8 +27,8 @@ teardown_file() { lab_stop; }
     run -3 laptop "${dry[@]}"
     [[ $output == *'on a terminal'* ]]
     # shellcheck disable=SC2016,SC2028
-    echo 'spawn {*}[lrange $argv 1 end]; expect "for sudo"; sleep 0.1; send "[lindex $argv 0]\r"
-        set timeout 60; expect eof; exit [lindex [wait] 3]' >"$LAB_DIR/type"
+    echo 'set timeout 300; spawn {*}[lrange $argv 1 end]; expect "for sudo"; sleep 0.1; send "[lindex $argv 0]\r"
+        expect eof; exit [lindex [wait] 3]' >"$LAB_DIR/type"
     run -0 laptop expect -f "$LAB_DIR/type" -- sesame "${dry[@]}"
     run -3 laptop expect -f "$LAB_DIR/type" -- wrong "${dry[@]}"
     [[ $output == *'refused the password'* ]]

@@ -83,7 +83,7 @@ END
     # shellcheck disable=SC2016
     console 10 'echo mine >/etc/edited.conf; touch /run/reboot-required
         install -D /dev/null /run/cloud-init/status.json
-        printf "#!/bin/sh\n[ \$# = 2 ] || exit 0\nsleep 1.5; exit 2\n" >/usr/bin/cloud-init; chmod +x /usr/bin/cloud-init'
+        printf "#!/bin/sh\n[ \$# = 2 ] || exit 0\nsleep 4; exit 2\n" >/usr/bin/cloud-init; chmod +x /usr/bin/cloud-init'
     console 10 'systemctl -q disable --now apt-daily{,-upgrade}.timer; systemctl -q mask apt-daily.{timer,service} apt-daily-upgrade.service
         printf "APT::Periodic::%s \"0\";\n" Enable Unattended-Upgrade >/etc/apt/apt.conf.d/99periodic-disable'
     console 10 systemd-run -q --unit=holder python3 -c \

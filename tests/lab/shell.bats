@@ -42,6 +42,7 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
     local id
     id=$(echo fed | agentbox run box10 --detach -- sh -c 'cat; until [ -e go ]; do sleep 0.1; done; echo late >&2
         echo more >/dev/stdout; echo later >/dev/stderr; { until [ -e went ]; do sleep 0.1; done; echo left; } & exit 7')
+    eventually grep -q fed "$(box_root 10)/home/agent/.local/state/agentbox/jobs/$id/output"
     run -75 --separate-stderr agentbox jobs box10 "$id"
     [[ $output == fed ]]
     as_agent 10 touch work/go
@@ -66,7 +67,9 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
     eventually laptop curl -fsS -o /dev/null http://localhost:8123/
     terminal kill-session -t server
     eventually gone http.server
-    laptop timeout 3 "$AGENTBOX" run box10 -- sleep 602 || true
+    "${LAPTOP[@]}" timeout 600 "$AGENTBOX" run box10 -- sleep 602 3>&- &
+    eventually console 10 pgrep -u agent -xf 'sleep 602'
+    kill $!
     eventually gone 'sleep 602'
 }
 
@@ -141,7 +144,8 @@ gone() { ! console 10 pgrep -u agent -f "$1"; }
 
     terminal_open first shell box10 -A
     eventually shows first 'work\$'
-    types first 'kept=pane'
+    types first 'kept=pane; echo "$kept set"'
+    eventually shows first 'pane set'
     terminal kill-session -t first
     eventually clients_are 0
     terminal_open second shell box10 -A

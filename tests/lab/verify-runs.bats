@@ -14,7 +14,10 @@ setup_file() {
     box_new 11 && box_apply 11 policy-ports.conf -i "$LAB_HOME/.ssh/id_ed25519" -i "$LAB_DIR/other"
 }
 teardown_file() { lab_stop; }
-teardown() { console 10 'pkill -u agent -f "^sh -c while"' || true; }
+teardown() {
+    console 10 'pkill -u agent -f "^sh -c while"' || true
+    eventually console 10 '! pgrep -u agent -f "^(curl|sh -c while)"'
+}
 
 traces() {
     console 10 'find /etc /tmp /var/tmp /dev/shm /home /var/lib/agentbox /run/agentbox /usr/local; nft list tables
@@ -34,7 +37,7 @@ traces_are() { diff <(echo "$1") <(traces); }
         kill -KILL $(ps -o ppid= -p $(ps -o ppid= -p "$attempt"))'
     wait $! || [[ $? == 3 ]]
     console 10 'mv /root/agent_keys /etc/agentbox/'
-    PATIENCE=10 eventually traces_are "$before"
+    eventually traces_are "$before"
 }
 
 @test "no false alarm while the agent is busy and runs overlap, and no penalty for the admin" {
@@ -98,7 +101,7 @@ traces_are() { diff <(echo "$1") <(traces); }
 
 @test "a box that hangs holds up no other, is never a pass, and is outranked by a failure" {
     console 10 'kill -STOP $(systemctl show -P MainPID ssh)'
-    run -3 agentbox verify --all --timeout 8
+    run -3 agentbox verify --all --timeout 18
     [[ ${lines[0]} == 'box11: the boundary holds'* && ${lines[1]} == 'not checked: box10: '* ]]
     agentbox list --timeout 1 | grep 'box10.*no answer; passed'
 
