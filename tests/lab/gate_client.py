@@ -57,9 +57,9 @@ def connect(host: str, port: int) -> socket.socket:
     return connection
 
 
-def hello(address: str, name: str) -> None:
+def hello(address: str, name: str, hex_before: str = "") -> None:
     with connect(address, 443) as connection:
-        connection.sendall(records(client_hello(name)))
+        connection.sendall(bytes.fromhex(hex_before) + records(client_hello(name)))
         print(outcome(connection))
 
 
@@ -99,13 +99,13 @@ def stall(address: str) -> None:
         print(outcome(connection))
 
 
-def late_hello(host: str, name: str) -> None:
+def late_hello(host: str, name: str, hex_before: str = "") -> None:
     """TLS from a client that first waits for the server to speak."""
     with connect(host, 443) as connection:
         print(connection.recv(4).decode())
         time.sleep(0.2)
         connection.recv(65536)
-        connection.sendall(records(client_hello(name)))
+        connection.sendall(bytes.fromhex(hex_before) + records(client_hello(name)))
         print(outcome(connection))
 
 

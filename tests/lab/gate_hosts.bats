@@ -53,6 +53,18 @@ setup() { seen_clear; }
     logged 10 '.name == "forge.example" and .verdict == "denied" and .reason == "no ClientHello in time"'
 }
 
+@test "an ssh:// entry lets no TLS through behind a warning alert, which some servers skip" {
+    local alert=1503010002015a
+    lab dns shared.example 198.51.100.10
+    lab dns late.example 192.0.2.12
+    agentbox allow box10 ssh://shared.example:443 ssh://late.example:443
+    client 10 hello shared.example blocked.example "$alert"
+    nothing_seen
+    logged 10 '.name == "shared.example" and .verdict == "denied" and .reason == "not TLS"'
+    client 10 late_hello late.example blocked.example "$alert"
+    logged 10 '.name == "late.example" and .verdict == "denied" and .reason == "no ClientHello in time"'
+}
+
 @test "an answer that came before a reset is delivered whole" {
     agentbox allow box10 198.51.100.40:22 198.51.100.40:25
     [[ $(client 10 late_reader 198.51.100.40) == 1048576 ]]

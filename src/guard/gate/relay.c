@@ -173,9 +173,9 @@ static void pump(struct relay *relay, enum relay_side side)
 static bool passes_screen(struct relay *relay)
 {
 	struct relay_end *client = &relay->ends[RELAY_CLIENT];
-	unsigned char first = 0;
+	char first = 0;
 
-	if (relay->refused_opening == 0 || !client->readable)
+	if (relay->first_byte == 0 || !client->readable)
 		return true;
 
 	const ssize_t got = recv(client->fd, &first, 1, MSG_PEEK);
@@ -184,9 +184,9 @@ static bool passes_screen(struct relay *relay)
 		note_read(client, got);
 		return true;
 	}
-	if (first == relay->refused_opening)
+	if (got > 0 && first != relay->first_byte)
 		return false;
-	relay->refused_opening = 0;
+	relay->first_byte = 0;
 	return true;
 }
 

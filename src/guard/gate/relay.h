@@ -18,7 +18,7 @@ enum relay_side { RELAY_CLIENT, RELAY_SERVER };
 enum relay_outcome {
 	RELAY_CLOSED,	/* each side has ended its direction */
 	RELAY_BROKEN,	/* a side was reset or timed out, and the other has had all that came before */
-	RELAY_SCREENED, /* the client began with the byte in refused_opening */
+	RELAY_SCREENED, /* the client did not begin with first_byte */
 };
 
 /* A socket, and the bytes that come from it. */
@@ -37,7 +37,7 @@ struct relay_end {
 struct relay {
 	struct relay_end ends[2];
 	struct buffer opening; /* read from the client already, and sent first */
-	int refused_opening;   /* 0 for none */
+	char first_byte;       /* what the client has yet to begin with; 0 for anything */
 	void (*done)(void *context, enum relay_outcome outcome);
 	void *context;
 };

@@ -4,12 +4,10 @@
  */
 #include "guard/gate/route.h"
 
-#include <string.h>
-
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
-enum { SEARCH_LOOKUPS_MAX = 16 };
+enum { SEARCH_LOOKUPS_MAX = 16, SSH_FIRST_BYTE = 'S' };
 
 static void on_looked_up(void *connection, UNUSED struct host *host)
 {
@@ -186,9 +184,12 @@ void route_connection(struct connection *connection)
 
 	const enum verdict verdict = judge_claim(&connection->gate->judge, claim, &rule);
 	const struct buffer *opening = &connection->relay.opening;
-	const bool plain_on_443 = claim->service.port == TLS_PORT && !claim->service.tls;
+	/* To take all that is not a ClientHello would pass any name: some TLS servers skip an alert before it. */
+	const bool must_be_ssh =
+		claim->service.port == TLS_PORT && !claim->service.tls && !is_listed_by_address(connection);
 
-	if (verdict == VERDICT_UNLISTED && plain_on_443 && strncmp(buffer_text(opening), "SSH-", 4) != 0) {
+	if ((verdict == VERDICT_ALLOWED || verdict == VERDICT_UNLISTED) && must_be_ssh && opening->length > 0 &&
+	    opening->data[0] != SSH_FIRST_BYTE) {
 		connection_refuse(connection, VERDICT_NOT_TLS, NULL);
 	} else if (verdict != VERDICT_ALLOWED) {
 		connection_refuse(connection, verdict, &rule);
@@ -196,8 +197,8 @@ void route_connection(struct connection *connection)
 		dial(connection, &(struct dial_plan){ .addresses = { claim->address }, .count = 1 });
 	} else {
 		/* Keeping silent at first must not get TLS with any name to an ssh:// host's address. */
-		if (plain_on_443 && opening->length == 0)
-			connection->relay.refused_opening = TLS_HANDSHAKE;
+		if (must_be_ssh && opening->length == 0)
+			connection->relay.first_byte = SSH_FIRST_BYTE;
 		route_to_host(connection, hosts_get(connection->origin.hosts, claim->name));
 	}
 }
