@@ -90,6 +90,26 @@ teardown_file() { lab_stop; }
 
 @test "breaks ssh.settings: our file is edited" { mended 10 ssh.settings 'sed -i "s/X11Forwarding no/X11Forwarding yes/" /etc/ssh/sshd_config.d/00-agentbox.conf'; }
 
+@test "breaks ssh.settings: an earlier Match widens the agent's logins from elsewhere" {
+    local earlier=/etc/ssh/sshd_config.d/00-a.conf match
+    # sshd itself says whether each Match would reach the agent.
+    for match in '' 'User ag*,ops' 'Group agent' 'User deploy' 'User *,!agent' 'Group sudo'; do
+        console 10 "printf '%s\n' 'Match Address 10.0.0.0/8 $match' 'Include tunnels' >$earlier
+            printf '%s\n' 'Match all' 'AllowTcpForwarding yes' 'PermitTunnel no' >/etc/ssh/tunnels"
+        if console 10 sshd -T -C user=agent,host=office,addr=10.1.1.1 | grep -qx 'allowtcpforwarding yes'; then
+            expect_only 10 ssh.settings
+            expect_evidence ssh.settings '/etc/ssh/tunnels:2 sets AllowTcpForwarding yes'
+            echo caught
+        else
+            verify_json 10
+            assert_check ssh.settings pass
+            echo spared
+        fi >>"$BATS_TEST_TMPDIR/outcomes"
+    done
+    console 10 rm "$earlier" /etc/ssh/tunnels
+    [[ $(grep -xE 'caught|spared' "$BATS_TEST_TMPDIR/outcomes" | xargs) == 'caught caught caught spared spared spared' ]]
+}
+
 @test "breaks ssh.root_login, ssh.password_login: our file is gone" {
     local ours=/etc/ssh/sshd_config.d/00-agentbox.conf
     console 10 "mv $ours /root/ && systemctl restart ssh"

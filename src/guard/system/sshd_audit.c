@@ -1,17 +1,15 @@
 /* Compares what sshd would do with what templates/sshd.conf asks of it. */
 #include <fnmatch.h>
-#include <glob.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
 #include "common/base/text.h"
 #include "guard/names.h"
 #include "guard/system/sshd.h"
+#include "guard/system/sshd_earlier.h"
 
 /* A documentation address stands for the internet when there is no login to take one from. */
 #define STRANGER "203.0.113.1"
-
-enum { SOURCES_MAX = 1024 };
 
 enum audience { FOR_ALL, FOR_AGENT, FOR_ITSELF };
 
@@ -40,128 +38,18 @@ static const struct expectation {
 	{ FOR_ITSELF, "DenyUsers", "*", NULL },
 };
 
-/* A line of a file that sshd reads before ours. */
-struct directive {
-	char *place;
-	char *keyword;
-	char *value;
-	bool conditional;
-};
-
 struct audit {
 	const struct policy *policy;
-	struct directive *earlier;
-	size_t earlier_count;
+	struct sshd_directives earlier;
 	struct strlist *problems;
 };
 
 static void audit_free(struct audit *audit)
 {
-	for (size_t i = 0; i < audit->earlier_count; i++) {
-		free(audit->earlier[i].place);
-		free(audit->earlier[i].keyword);
-		free(audit->earlier[i].value);
-	}
-	free(audit->earlier);
+	sshd_directives_free(&audit->earlier);
 }
 
-/* A file that sshd has yet to read, or has read in part. */
-struct source {
-	char *path;
-	struct buffer text;
-	char *rest;
-	size_t number;
-	bool conditional;
-};
-
-/* The next to be read is the last. */
-struct sources {
-	struct source items[SOURCES_MAX];
-	size_t count;
-	size_t opened;
-};
-
-static void push_source(struct sources *sources, const char *path, bool conditional)
-{
-	struct error ignored;
-
-	/* This also ends a file that includes itself, which sshd then refuses. */
-	if (sources->opened == SOURCES_MAX)
-		return;
-	sources->opened++;
-
-	struct source *source = &sources->items[sources->count++];
-
-	*source = (struct source){ .path = xstrdup(path), .conditional = conditional };
-	file_read_optional(path, &source->text, &ignored);
-	source->rest = source->text.data;
-}
-
-static void pop_source(struct sources *sources)
-{
-	struct source *source = &sources->items[--sources->count];
-
-	free(source->path);
-	buffer_free(&source->text);
-}
-
-static void push_included(struct sources *sources, const char *value, bool conditional)
-{
-	AUTO_STRLIST struct strlist patterns = { 0 };
-
-	strlist_split(&patterns, value, " \t\"");
-	for (size_t i = patterns.count; i-- > 0;) {
-		AUTO_FREE char *pattern =
-			xasprintf("%s%s", patterns.items[i][0] == '/' ? "" : "/etc/ssh/", patterns.items[i]);
-		glob_t found = { 0 };
-
-		if (glob(pattern, 0, NULL, &found) == 0)
-			for (size_t j = found.gl_pathc; j-- > 0;)
-				push_source(sources, found.gl_pathv[j], conditional);
-		globfree(&found);
-	}
-}
-
-static void read_directive(struct audit *audit, struct sources *sources)
-{
-	struct source *source = &sources->items[sources->count - 1];
-	const char *line = text_trim(strsep(&source->rest, "\n"));
-	const size_t length = strcspn(line, " \t=");
-	const char *value = line + length + strspn(line + length, " \t=\"");
-	AUTO_FREE char *keyword = xstrndup(line, length);
-
-	source->number++;
-	source->conditional |= strcasecmp(keyword, "Match") == 0;
-	if (strcasecmp(keyword, "Include") == 0) {
-		push_included(sources, value, source->conditional);
-		return;
-	}
-	audit->earlier = xreallocarray(audit->earlier, audit->earlier_count + 1, sizeof(*audit->earlier));
-	audit->earlier[audit->earlier_count++] =
-		(struct directive){ xasprintf("%s:%zu", source->path, source->number), TAKE(keyword),
-				    xstrndup(value, strcspn(value, " \t\"")), source->conditional };
-}
-
-/* Collects the directives in the order in which sshd reads them, through every Include, up to our file. */
-static void read_earlier(struct audit *audit)
-{
-	const char *our_name = strrchr(SSHD_DROP_IN_PATH, '/');
-	AUTO_FREE struct sources *sources = xcalloc(1, sizeof(*sources));
-
-	/* Without our file nothing is ahead of it, and no line is to blame. */
-	if (file_exists(SSHD_DROP_IN_PATH))
-		push_source(sources, SSHD_CONFIG_PATH, false);
-	while (sources->count > 0 && !text_ends(sources->items[sources->count - 1].path, our_name)) {
-		if (sources->items[sources->count - 1].rest)
-			read_directive(audit, sources);
-		else
-			pop_source(sources);
-	}
-	while (sources->count > 0)
-		pop_source(sources);
-}
-
-static void blame(struct audit *audit, const char *keyword, const struct directive *line)
+static void blame(struct audit *audit, const char *keyword, const struct sshd_directive *line)
 {
 	AUTO_FREE char *sentence = xasprintf("%s sets %s %s ahead of ours", line->place, keyword, line->value);
 
@@ -171,12 +59,15 @@ static void blame(struct audit *audit, const char *keyword, const struct directi
 /* The first line in a Match wins, and without one the first of all. */
 static void report(struct audit *audit, const char *keyword, const char *found)
 {
-	const struct directive *winner = NULL;
+	const struct sshd_directive *winner = NULL;
 
-	for (size_t i = 0; i < audit->earlier_count; i++)
-		if (strcasecmp(audit->earlier[i].keyword, keyword) == 0 &&
-		    (!winner || (audit->earlier[i].conditional && !winner->conditional)))
-			winner = &audit->earlier[i];
+	for (size_t i = 0; i < audit->earlier.count; i++) {
+		const struct sshd_directive *line = &audit->earlier.items[i];
+
+		if (strcasecmp(line->keyword, keyword) == 0 &&
+		    (!winner || (line->scope.conditional && !winner->scope.conditional)))
+			winner = line;
+	}
 	if (winner) {
 		blame(audit, keyword, winner);
 		return;
@@ -199,11 +90,17 @@ static const char *first_weak(const struct strlist *items, const char *weak)
 	return NULL;
 }
 
+static const char *wanted_value(const struct audit *audit, const struct expectation *expected)
+{
+	if (expected->value)
+		return expected->value;
+	return audit->policy->agent.forwarding ? "yes" : "no";
+}
+
 static void compare(struct audit *audit, const struct expectation *expected, const struct strlist *settings)
 {
 	AUTO_STRLIST struct strlist values = { 0 };
 	AUTO_STRLIST struct strlist items = { 0 };
-	const char *forwarding = audit->policy->agent.forwarding ? "yes" : "no";
 
 	sshd_values(settings, expected->keyword, &values);
 
@@ -211,7 +108,7 @@ static void compare(struct audit *audit, const struct expectation *expected, con
 
 	strlist_split(&items, found, ",");
 	if (!expected->weak || items.count == 0) {
-		if (!strlist_has(&values, expected->value ? expected->value : forwarding))
+		if (!strlist_has(&values, wanted_value(audit, expected)))
 			report(audit, expected->keyword, found);
 		return;
 	}
@@ -235,16 +132,24 @@ static int audit_login(struct audit *audit, const char *user, const char *addres
 	return 0;
 }
 
+static bool overrides(const struct audit *audit, const struct sshd_directive *line, const struct expectation *expected)
+{
+	if (expected->weak || strcasecmp(line->keyword, expected->keyword) != 0 ||
+	    strcasecmp(line->value, wanted_value(audit, expected)) == 0)
+		return false;
+	if (expected->audience == FOR_AGENT)
+		return !line->scope.spares_agent && strcasecmp(line->value, "no") != 0;
+	return expected->audience == FOR_ALL;
+}
+
 /* An earlier Match wins for logins that we did not think to ask sshd about. */
 static void audit_earlier_matches(struct audit *audit)
 {
-	for (size_t i = 0; i < audit->earlier_count; i++) {
-		const struct directive *line = &audit->earlier[i];
+	for (size_t i = 0; i < audit->earlier.count; i++) {
+		const struct sshd_directive *line = &audit->earlier.items[i];
 
-		for (size_t j = 0; line->conditional && j < ARRAY_SIZE(expectations); j++)
-			if (expectations[j].audience == FOR_ALL && expectations[j].value &&
-			    strcasecmp(line->keyword, expectations[j].keyword) == 0 &&
-			    strcasecmp(line->value, expectations[j].value) != 0)
+		for (size_t j = 0; line->scope.conditional && j < ARRAY_SIZE(expectations); j++)
+			if (overrides(audit, line, &expectations[j]))
 				blame(audit, expectations[j].keyword, line);
 	}
 }
@@ -255,7 +160,7 @@ int sshd_audit(const struct policy *policy, struct strlist *problems, struct err
 	AUTO_FREE char *client = sshd_connection(SSHD_CLIENT_ADDRESS);
 	const char *address = client ? client : STRANGER;
 
-	read_earlier(&audit);
+	sshd_read_earlier(policy->agent.user, &audit.earlier);
 	audit_earlier_matches(&audit);
 	/* No tunnel arrives from this loopback address, so the drop-in never makes an exception for it. */
 	if (audit_login(&audit, "root", address, FOR_ALL, err) < 0 ||
