@@ -1,5 +1,6 @@
 #include "guard/system/sshd.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -38,6 +39,24 @@ void sshd_values(const struct strlist *settings, const char *keyword, struct str
 	for (size_t i = 0; i < settings->count; i++)
 		if (strncasecmp(settings->items[i], keyword, length) == 0 && settings->items[i][length] == ' ')
 			strlist_add(values, settings->items[i] + length + 1);
+}
+
+bool sshd_list_matches(const char *list, const char *name)
+{
+	AUTO_STRLIST struct strlist patterns = { 0 };
+	bool matched = false;
+
+	strlist_split(&patterns, list, ",");
+	for (size_t i = 0; i < patterns.count; i++) {
+		const bool negated = patterns.items[i][0] == '!';
+
+		if (fnmatch(patterns.items[i] + negated, name, 0) != 0)
+			continue;
+		if (negated)
+			return false;
+		matched = true;
+	}
+	return matched;
 }
 
 /* endpoint is as sshd -T prints it: "ADDRESS:PORT", with IPv6 in brackets. */

@@ -21,6 +21,9 @@ int sshd_settings(const char *user, const char *address, struct strlist *setting
 /* Adds the value of each line with this lower-case keyword. */
 void sshd_values(const struct strlist *settings, const char *keyword, struct strlist *values);
 
+/* A list of patterns as ssh_config(5) has it: one must match, and no negated one. */
+bool sshd_list_matches(const char *list, const char *name);
+
 /*
  * Adds a sentence for each setting that is not ours for root, the admin or the agent, naming the file
  * that overrides it if one does. Makes no login. Fails only if sshd could not be asked.

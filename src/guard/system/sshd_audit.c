@@ -1,5 +1,4 @@
 /* Compares what sshd would do with what templates/sshd.conf asks of it. */
-#include <fnmatch.h>
 #include <string.h>
 
 #include "common/base/alloc.h"
@@ -80,13 +79,9 @@ static void report(struct audit *audit, const char *keyword, const char *found)
 
 static const char *first_weak(const struct strlist *items, const char *weak)
 {
-	AUTO_STRLIST struct strlist patterns = { 0 };
-
-	strlist_split(&patterns, weak, ",");
 	for (size_t i = 0; i < items->count; i++)
-		for (size_t j = 0; j < patterns.count; j++)
-			if (fnmatch(patterns.items[j], items->items[i], 0) == 0)
-				return items->items[i];
+		if (sshd_list_matches(weak, items->items[i]))
+			return items->items[i];
 	return NULL;
 }
 

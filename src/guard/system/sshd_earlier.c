@@ -1,6 +1,5 @@
 #include "guard/system/sshd_earlier.h"
 
-#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 
@@ -16,7 +15,7 @@ struct source {
 	struct buffer text;
 	char *rest;
 	size_t number;
-	struct sshd_scope included; /* of the Include that named it */
+	bool spares_agent; /* the Include that named it does, whatever its own Match lines say */
 	struct sshd_scope scope;
 };
 
@@ -49,7 +48,7 @@ static void push_source(struct sources *sources, const char *path, struct sshd_s
 
 	struct source *source = &sources->items[sources->count++];
 
-	*source = (struct source){ .path = xstrdup(path), .included = scope, .scope = scope };
+	*source = (struct source){ .path = xstrdup(path), .spares_agent = scope.spares_agent, .scope = scope };
 	file_read_optional(path, &source->text, &ignored);
 	source->rest = source->text.data;
 }
@@ -79,25 +78,6 @@ static void push_included(struct sources *sources, const char *value, struct ssh
 	}
 }
 
-/* As ssh_config(5) has it under PATTERNS: one pattern must match, and no negated one. */
-static bool list_matches(const char *list, const char *name)
-{
-	AUTO_STRLIST struct strlist patterns = { 0 };
-	bool matched = false;
-
-	strlist_split(&patterns, list, ",");
-	for (size_t i = 0; i < patterns.count; i++) {
-		const bool negated = patterns.items[i][0] == '!';
-
-		if (fnmatch(patterns.items[i] + negated, name, 0) != 0)
-			continue;
-		if (negated)
-			return false;
-		matched = true;
-	}
-	return matched;
-}
-
 /* The agent's only group has its name. */
 static bool match_spares(const char *criteria, const char *agent)
 {
@@ -107,7 +87,7 @@ static bool match_spares(const char *criteria, const char *agent)
 	strlist_split(&words, uncommented, " \t=\"");
 	for (size_t i = 0; i + 1 < words.count; i += 2)
 		if ((strcasecmp(words.items[i], "User") == 0 || strcasecmp(words.items[i], "Group") == 0) &&
-		    !list_matches(words.items[i + 1], agent))
+		    !sshd_list_matches(words.items[i + 1], agent))
 			return true;
 	return false;
 }
@@ -122,8 +102,7 @@ static void read_directive(struct sources *sources, const char *agent, struct ss
 
 	source->number++;
 	if (strcasecmp(keyword, "Match") == 0)
-		source->scope =
-			(struct sshd_scope){ true, source->included.spares_agent || match_spares(value, agent) };
+		source->scope = (struct sshd_scope){ true, source->spares_agent || match_spares(value, agent) };
 	if (strcasecmp(keyword, "Include") == 0) {
 		push_included(sources, value, source->scope);
 		return;
