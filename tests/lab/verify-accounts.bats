@@ -110,6 +110,17 @@ teardown_file() { lab_stop; }
     [[ $(grep -xE 'caught|spared' "$BATS_TEST_TMPDIR/outcomes" | xargs) == 'caught caught caught spared spared spared' ]]
 }
 
+@test "breaks ssh.settings: an earlier Match adds a keys file behind ours" {
+    local earlier=/etc/ssh/sshd_config.d/00-a.conf
+    console 10 "printf '%s\n' 'Match Address 10.0.0.0/8' 'AuthorizedKeysFile /etc/agentbox/agent_keys # as ours' >$earlier"
+    verify_json 10
+    assert_check ssh.settings pass
+    console 10 "sed -i 's|#.*|.ssh/authorized_keys|' $earlier"
+    expect_only 10 ssh.settings
+    expect_evidence ssh.settings '00-a.conf:2 sets AuthorizedKeysFile /etc/agentbox/agent_keys .ssh/authorized_keys'
+    console 10 rm "$earlier"
+}
+
 @test "breaks ssh.root_login, ssh.password_login: our file is gone" {
     local ours=/etc/ssh/sshd_config.d/00-agentbox.conf
     console 10 "mv $ours /root/ && systemctl restart ssh"

@@ -65,7 +65,7 @@ static void push_included(struct sources *sources, const char *value, struct ssh
 {
 	AUTO_STRLIST struct strlist patterns = { 0 };
 
-	strlist_split(&patterns, value, " \t\"");
+	strlist_split(&patterns, value, " ");
 	for (size_t i = patterns.count; i-- > 0;) {
 		AUTO_FREE char *pattern =
 			xasprintf("%s%s", patterns.items[i][0] == '/' ? "" : "/etc/ssh/", patterns.items[i]);
@@ -81,10 +81,9 @@ static void push_included(struct sources *sources, const char *value, struct ssh
 /* The agent's only group has its name. */
 static bool match_spares(const char *criteria, const char *agent)
 {
-	AUTO_FREE char *uncommented = xstrndup(criteria, strcspn(criteria, "#"));
 	AUTO_STRLIST struct strlist words = { 0 };
 
-	strlist_split(&words, uncommented, " \t=\"");
+	strlist_split(&words, criteria, " =");
 	for (size_t i = 0; i + 1 < words.count; i += 2)
 		if ((strcasecmp(words.items[i], "User") == 0 || strcasecmp(words.items[i], "Group") == 0) &&
 		    !sshd_list_matches(words.items[i + 1], agent))
@@ -92,12 +91,23 @@ static bool match_spares(const char *criteria, const char *agent)
 	return false;
 }
 
+static char *plain_value(const char *text)
+{
+	AUTO_STRLIST struct strlist words = { 0 };
+	AUTO_STRLIST struct strlist kept = { 0 };
+
+	strlist_split(&words, text, " \t\"");
+	for (size_t i = 0; i < words.count && words.items[i][0] != '#'; i++)
+		strlist_add(&kept, words.items[i]);
+	return strlist_join(&kept, " ");
+}
+
 static void read_directive(struct sources *sources, const char *agent, struct sshd_directives *earlier)
 {
 	struct source *source = &sources->items[sources->count - 1];
 	const char *line = text_trim(strsep(&source->rest, "\n"));
 	const size_t length = strcspn(line, " \t=");
-	const char *value = line + length + strspn(line + length, " \t=\"");
+	AUTO_FREE char *value = plain_value(line + length + strspn(line + length, " \t="));
 	AUTO_FREE char *keyword = xstrndup(line, length);
 
 	source->number++;
@@ -108,9 +118,8 @@ static void read_directive(struct sources *sources, const char *agent, struct ss
 		return;
 	}
 	earlier->items = xreallocarray(earlier->items, earlier->count + 1, sizeof(*earlier->items));
-	earlier->items[earlier->count++] =
-		(struct sshd_directive){ xasprintf("%s:%zu", source->path, source->number), TAKE(keyword),
-					 xstrndup(value, strcspn(value, " \t\"")), source->scope };
+	earlier->items[earlier->count++] = (struct sshd_directive){ xasprintf("%s:%zu", source->path, source->number),
+								    TAKE(keyword), TAKE(value), source->scope };
 }
 
 void sshd_read_earlier(const char *agent, struct sshd_directives *earlier)

@@ -13,7 +13,7 @@ struct sshd_scope {
 struct sshd_directive {
 	char *place; /* FILE:LINE */
 	char *keyword;
-	char *value; /* its first word */
+	char *value; /* its words with a space between them, and without quotes or a comment */
 	struct sshd_scope scope;
 };
 
