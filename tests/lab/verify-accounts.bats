@@ -90,6 +90,13 @@ teardown_file() { lab_stop; }
 
 @test "breaks ssh.settings: our file is edited" { mended 10 ssh.settings 'sed -i "s/X11Forwarding no/X11Forwarding yes/" /etc/ssh/sshd_config.d/00-agentbox.conf'; }
 
+@test "breaks ssh.settings: an earlier file allows a weak MAC" {
+    console 10 'echo MACs hmac-sha2-256-etm@openssh.com,hmac-md5 >/etc/ssh/sshd_config.d/00-a.conf'
+    expect_only 10 ssh.settings
+    expect_evidence ssh.settings '00-a.conf:1 sets MACs'
+    console 10 rm /etc/ssh/sshd_config.d/00-a.conf
+}
+
 @test "breaks ssh.settings: an earlier Match widens the agent's logins from elsewhere" {
     local earlier=/etc/ssh/sshd_config.d/00-a.conf match
     # sshd itself says whether each Match would reach the agent.
